@@ -1,0 +1,1 @@
+"""`bucket ask`: interview, plan, gate, build."""

@@ -1,0 +1,1 @@
+"""Tasks: reading them from the source, and the pure decisions about them."""

@@ -1,0 +1,58 @@
+"""Is a spec ready to build? A pure question, with no regard to autonomy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from ..model import Gap, Task
+from ..project.config import Readiness
+from ..project.opening import Project
+from .spec import Spec, is_placeholder, section_key
+
+GOAL = ("Goal", "Description", "Goals")
+CRITERIA = ("Acceptance criteria", "Acceptance criterion", "Acceptance", "Done when")
+
+
+def find_gaps(spec: Spec, rules: Readiness, exists: Callable[[str], bool]) -> list[Gap]:
+    """At most one structural gap per section, then one per missing path."""
+    structural = {section_key(gap.section): gap for gap in _structure(spec, rules)}
+    missing = [
+        Gap("Files to touch", f"`{path}` is marked {kind} but does not exist")
+        for path, kind in spec.files
+        if "files" in rules.checks and kind in ("modify", "delete") and not exists(path)
+    ]
+    return [*structural.values(), *missing]
+
+
+def _structure(spec: Spec, rules: Readiness) -> Iterator[Gap]:
+    required = [((heading,), "the section is required") for heading in rules.sections]
+    if "goal" in rules.checks and is_placeholder(spec.opening):
+        required.append((GOAL, "say what the task should achieve"))
+    if "criteria" in rules.checks:
+        required.append((CRITERIA, "add at least one acceptance criterion"))
+    for headings, advice in required:
+        section = spec.find(*headings)
+        if section is None or section.blank:
+            state = "empty" if section else "missing"
+            yield Gap(section.heading if section else headings[0], f"{state}; {advice}")
+    for section in spec.sections:
+        if "placeholders" in rules.checks and section.text and section.blank:
+            yield Gap(section.heading, "is only a placeholder; write it or remove it")
+
+
+def gaps_of(project: Project, task: Task, exists: Callable[[str], bool]) -> list[Gap]:
+    """The built-in gaps and those of every plugin."""
+    config, spec = project.config, Spec(task.body)
+    added = project.plugins.gather("bucket_readiness", Gap | str, config=config, task=task, spec=spec, exists=exists)
+    return find_gaps(spec, config.ready, exists) + [Gap("", g) if isinstance(g, str) else g for g in added or []]
+
+
+def fillable(spec: Spec, gaps: list[Gap], reply: str) -> dict[str, str]:
+    """The sections of an agent's reply that fill a gap without replacing anything that a person wrote."""
+    offered, texts = Spec(reply), {}
+    for gap in gaps:
+        synonyms = next((names for names in (GOAL, CRITERIA) if gap.section.capitalize() in names), ())
+        present, answer = spec.find(gap.section), offered.find(gap.section, *synonyms)
+        if gap.section and answer and not answer.blank and (present is None or present.blank):
+            texts[gap.section] = answer.text
+    return texts

@@ -1,0 +1,1 @@
+"""A run. Start reading at `loop.py`."""

@@ -1,0 +1,1 @@
+"""Opening a project: its config, presets and plugins."""

@@ -1,0 +1,1 @@
+"""Git: the base branch and the worktrees."""

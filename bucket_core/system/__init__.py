@@ -1,0 +1,1 @@
+"""Files, processes and text, with no knowledge of tasks."""

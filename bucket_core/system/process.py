@@ -1,0 +1,159 @@
+"""Running one child process within limits of time and memory."""
+
+from __future__ import annotations
+
+import os
+import selectors
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import IO, BinaryIO
+
+import psutil
+
+from ..agent import Command, Completed
+from ..errors import Interrupted
+from . import orphans
+from .text import duration
+
+KEPT = 2 * 2**20
+"""Bytes kept from the end of each stream."""
+LONGEST_LINE = 8 * 2**20
+LOGGED = 32 * 2**20
+"""Bytes logged from the start of a call."""
+LINGER = 3.0
+TICK = 0.05
+CHUNK = 2**16
+
+
+@dataclass
+class Watch:
+    """What ends a process early, and who hears its output."""
+
+    timeout: float
+    abort: threading.Event
+    idle_timeout: float | None = None
+    log: BinaryIO | None = None
+    on_line: Callable[[str], bool | None] | None = None
+    on_output: Callable[[bytes], None] | None = None
+    on_start: Callable[[int], None] | None = None
+
+
+class _Output:
+    def __init__(self, watch: Watch) -> None:
+        self.watch = watch
+        self.stdout, self.stderr, self.line = bytearray(), bytearray(), bytearray()
+        self.logged = 0
+        # The monotonic clock stands still while a laptop sleeps, on Linux and macOS alike.
+        self.started = self.heard = time.monotonic()
+        self.finished: float | None = None
+
+    def take(self, stream: bytearray, chunk: bytes) -> None:
+        self.heard = time.monotonic()
+        stream += chunk
+        del stream[:-KEPT]
+        if self.watch.log and self.logged < LOGGED:
+            self.logged += len(chunk)
+            self.watch.log.write(chunk if self.logged < LOGGED else chunk + b"\n[further output is not logged]\n")
+        if self.watch.on_output:
+            self.watch.on_output(chunk)
+        if stream is self.stdout:
+            self.split(chunk)
+
+    def split(self, chunk: bytes) -> None:
+        if not self.watch.on_line:
+            return
+        *whole, rest = chunk.split(b"\n")
+        for end in whole:
+            line, self.line = self.line + end, bytearray()
+            if 0 < len(line) < LONGEST_LINE and self.watch.on_line(line.decode(errors="replace")):
+                self.finished = self.finished or time.monotonic()
+        if len(self.line) < LONGEST_LINE:
+            self.line += rest
+
+    def overdue(self) -> str | None:
+        """Why the process must end now. Empty when it merely lingers after its last word."""
+        now, watch = time.monotonic(), self.watch
+        if self.finished:
+            return "" if now - self.finished > LINGER else None
+        if now - self.started > watch.timeout:
+            return f"timed out after {duration(watch.timeout)}"
+        if watch.idle_timeout and now - self.heard > watch.idle_timeout:
+            return f"timed out: silent for {duration(watch.idle_timeout)}"
+        return None
+
+
+def run_process(command: Command, stdin: str, watch: Watch, mark_name: str) -> Completed:
+    """Return when the process exits, whoever still holds its pipes, and leave none of its children running."""
+    if watch.abort.is_set():
+        raise Interrupted
+    mark, before, pipe = orphans.new_mark(), set(psutil.pids()), subprocess.PIPE
+    env = {**command.env, mark_name: mark}
+    try:
+        child = subprocess.Popen(
+            command.argv, cwd=command.cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        )
+    except (FileNotFoundError, PermissionError) as error:
+        return Completed(127, "", f"cannot run `{command.argv[0]}`: {error.strerror}")
+    output, seen = _Output(watch), set[psutil.Process]()
+    with child:
+        try:
+            if watch.on_start:
+                watch.on_start(child.pid)
+            timed_out = _pump(child, stdin.encode(errors="replace"), output, seen)
+        finally:
+            if child.poll() is None:
+                seen.update(orphans.family(child.pid))
+            seen.update(orphans.marked(mark_name, mark.__eq__, set(psutil.pids()) - before))
+            orphans.end(list(seen), group=child.pid)
+    output.split(b"\n")
+    return Completed(child.returncode, *(s.decode(errors="replace") for s in (output.stdout, output.stderr)), timed_out)
+
+
+def _pump(child: subprocess.Popen[bytes], stdin: bytes, output: _Output, seen: set[psutil.Process]) -> str:
+    assert child.stdin and child.stdout and child.stderr
+    unsent, census = memoryview(stdin), time.monotonic()
+    with selectors.PollSelector() as pipes:
+        os.set_blocking(child.stdin.fileno(), False)
+        pipes.register(child.stdin, selectors.EVENT_WRITE)
+        pipes.register(child.stdout, selectors.EVENT_READ, output.stdout)
+        pipes.register(child.stderr, selectors.EVENT_READ, output.stderr)
+        # A pipe holds at most 16 chunks, so that many reads after the exit get all that the process wrote.
+        reads_left = 17
+        while reads_left:
+            exited = child.poll() is not None
+            ready = pipes.select(0 if exited else TICK) if pipes.get_map() else []
+            for key, _ in ready:
+                if key.data is None:
+                    if not (unsent := _send(child.stdin, unsent)):
+                        pipes.unregister(child.stdin)
+                        child.stdin.close()
+                elif chunk := os.read(key.fd, CHUNK):
+                    output.take(key.data, chunk)
+                else:
+                    pipes.unregister(key.fileobj)
+            if exited:
+                reads_left = reads_left - 1 if ready else 0
+                continue
+            if output.watch.abort.is_set():
+                raise Interrupted
+            if (why := output.overdue()) is not None:
+                return why
+            if not pipes.get_map():
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(TICK)
+            if time.monotonic() - census > 5:  # catches children that clear their environment and then detach
+                census = time.monotonic()
+                seen -= {process for process in seen if not process.is_running()}
+                seen.update(orphans.family(child.pid))
+    return ""
+
+
+def _send(pipe: IO[bytes], data: memoryview) -> memoryview:
+    try:
+        return data[os.write(pipe.fileno(), data[:CHUNK]) :]
+    except BrokenPipeError:
+        return data[:0]

@@ -1,0 +1,64 @@
+"""Making other people's text safe to show and to use as a name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from functools import cache
+
+ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Drop whatever a terminal would obey rather than show."""
+    return ESCAPES.sub("", text)
+
+
+def one_line(text: str, width: int = 200) -> str:
+    line = " ".join(printable(text[: width * 8]).split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def tail(text: str, size: int = 4000) -> str:
+    text = text.strip()
+    return text if len(text) <= size else "…" + text[-size:]
+
+
+def slugify(title: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", title.lower()))[:50].rstrip("-") or "task"
+
+
+def safe_name(name: str) -> str:
+    """The name itself where it suits both a file and a git ref; otherwise a distinct one that does."""
+    if re.fullmatch(r"\w[\w-]*(\.[\w-]+)*", name) and len(name.encode()) <= 150 and not name.endswith(".lock"):
+        return name
+    from hashlib import sha256
+
+    return f"{slugify(name)}-{sha256(name.encode(errors='replace')).hexdigest()[:8]}"
+
+
+@cache
+def _glob(pattern: str) -> re.Pattern[str]:
+    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern.removeprefix("./").strip("/"))
+    # Case is ignored because macOS would let `Bucket.toml` replace `bucket.toml`.
+    return re.compile("".join(wildcards.get(part, re.escape(part)) for part in parts) + "(?:/.*)?", re.I | re.S)
+
+
+def matches(path: str, patterns: Iterable[str]) -> bool:
+    """Whether a glob, anchored at the top of the repository, names this path or a folder above it."""
+    return any(_glob(pattern).fullmatch(path) for pattern in patterns)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f}s"
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
+
+
+def money(dollars: float | None, unpriced: int = 0) -> str:
+    """Unknown is never shown as zero."""
+    if dollars is None:
+        return "unknown"
+    return f"${dollars:.2f}" + (" + unknown" if unpriced else "")
