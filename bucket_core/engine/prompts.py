@@ -1,0 +1,44 @@
+"""Prompts: a template per role, which a preset may replace. Task text is only ever a value in them."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from ..errors import BucketError
+from ..model import Task
+from ..project.opening import Project
+from ..project.presets import read_text
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A code block that the text cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+@cache
+def _templates(presets: tuple[Path, ...]) -> jinja2.Environment:
+    shipped = jinja2.FileSystemLoader(Path(__file__).with_name("prompts"))
+    own = jinja2.FileSystemLoader([folder / "prompts" for folder in reversed(presets)], encoding="utf-8-sig")
+    loader = jinja2.ChoiceLoader([own, shipped, jinja2.PrefixLoader({"bucket": shipped})])
+    environment = jinja2.Environment(loader=loader, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    environment.filters["fenced"] = fenced
+    return environment
+
+
+def render(project: Project, role: str, task: Task, **values: object) -> str:
+    config = project.config
+    name = f"{values.get('template', role)}.md"
+    try:
+        prompt = _templates(tuple(config.preset_dirs)).get_template(name).render(role=role, task=task, **values)
+    except jinja2.TemplateError as error:
+        line = f" line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
+        raise BucketError(f"prompt template prompts/{name}{line}: {error}") from None
+    rules = [read_text(file) for folder in config.preset_dirs if (file := folder / "rules.md").is_file()]
+    added = project.plugins.collect("bucket_prompt", str, config=config, role=role, task=task)
+    extra = "\n\n".join(text.strip() for text in [*rules, *added] if text.strip())
+    return prompt.strip() + (f"\n\n# Project rules\n\n{extra}" if extra else "") + "\n"

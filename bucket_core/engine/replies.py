@@ -1,0 +1,62 @@
+"""Reading the lines that mean something in an agent's reply."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+DECORATION = " \t*_`#>"
+NOTHING = re.compile(r"(none|no|n/?a|on-anchor|no drift|nothing)\W*", re.I)
+TAGGED = re.compile(r"(?:- )?([A-Z][A-Z-]+)[*_`]*:[*_`]*\s*(.*)")
+
+
+class Verdict(NamedTuple):
+    approved: bool
+    text: str
+
+
+class Reply:
+    """A reply with any echo of the prompt taken out."""
+
+    def __init__(self, text: str, prompt: str) -> None:
+        asked = _lines(prompt)
+        lines = _lines(text)
+        # A line is an echo if it follows the same line as in the prompt. One that merely equals a prompt line
+        # is not: a task about verdicts can hold the very words that an honest reviewer ends with.
+        pairs = set(zip(asked, asked[1:], strict=False))
+        self.lines = [line for before, line in zip(["", *lines], lines, strict=False) if (before, line) not in pairs]
+        self.last = lines[-1] if lines and tuple(lines[-2:]) not in pairs else ""
+        self.text = text.replace(prompt.strip(), "").strip()
+
+    def tagged(self, *tags: str) -> list[tuple[str, str]]:
+        found = (TAGGED.fullmatch(line.strip(DECORATION)) for line in self.lines)
+        return [(m[1], m[2]) for m in found if m and m[1] in tags and not NOTHING.fullmatch(m[2])]
+
+    def first(self, tag: str) -> str | None:
+        return next((text or "no reason given" for _, text in self.tagged(tag)), None)
+
+    def _closing(self, tag: str) -> str | None:
+        match = re.fullmatch(rf"{tag}[*_`]*:[*_`\s]*(.*)", self.last.strip(DECORATION), re.I)
+        return match[1] if match else None
+
+    @property
+    def question(self) -> str | None:
+        text = self._closing("BLOCKED")
+        return None if text is None or NOTHING.fullmatch(text) else text or "the agent gave no question"
+
+    @property
+    def verdict(self) -> Verdict | None:
+        match = re.fullmatch(r"(approve|reject)(?:d|ed)?(?![^\W_])[\W_]*(.*)", self._closing("VERDICT") or "", re.I)
+        if not match or (match[1].lower() == "approve" and re.match(r"(or\W+)?(verdict\W+)?reject", match[2], re.I)):
+            return None
+        return Verdict(match[1].lower() == "approve", match[2].strip())
+
+
+def _lines(text: str) -> list[str]:
+    return [line for raw in text.split("\n") if (line := raw.strip()) and not line.startswith("```")]
+
+
+def unfenced(text: str) -> str:
+    """The content of the last fenced block, or the text itself if it has none."""
+    blocks = re.split(r"^```.*\n?", text, flags=re.M)[1::2]
+    return blocks[-1] if blocks else text

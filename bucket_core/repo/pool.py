@@ -1,0 +1,156 @@
+"""The pool of warm worktrees, and the worktrees that are kept for a person to look at."""
+
+from __future__ import annotations
+
+import itertools
+import shutil
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from ..errors import BucketError
+from ..system.files import locked, private_dir, try_lock
+from ..system.text import safe_name
+from .branch import Branch, CommitRejected, Lease, task_ref
+from .git import NO_HOOKS, GitError, admin_dir
+from .site import Site
+from .worktree import Worktree
+
+QUEUE = "bucket-queue"
+
+
+class Pool:
+    """Each worktree has a file lock, so several commands can share the pool."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self._idle: list[Worktree] = []
+        self._held: dict[Worktree, BinaryIO] = {}
+        self._lock = threading.Lock()
+
+    def take(self) -> Worktree:
+        with self._lock:
+            if self._idle:
+                return self._idle.pop()
+        return next(filter(None, (self.claim(f"bucket-{number}") for number in itertools.count(1))))
+
+    def give_back(self, worktree: Worktree, tip: str | None = None) -> None:
+        """A worktree whose work could not be saved stays out of use until a later run saves it."""
+        if worktree.lease.exists():
+            return
+        if tip and worktree.exists:  # detached, so that the user can check the branch out
+            worktree.git.run("update-ref", "--no-deref", "HEAD", tip)
+        with self._lock:
+            self._idle.append(worktree)
+
+    def claim(self, name: str) -> Worktree | None:
+        """Take a worktree over from whoever used it last, saving anything that they left."""
+        if not (lock := try_lock(private_dir(self.site.home / f"{name}.d") / "lock")):
+            return None
+        worktree = Worktree(self.site, self.site.home / name)
+        self._held[worktree] = lock
+        try:
+            self._salvage(worktree)
+        except CommitRejected:
+            pass  # the edits are under a ref, and the task's next attempt gets them back
+        except (BucketError, OSError) as error:
+            self.site.notice(f"{worktree.path} holds work that could not be saved, and is kept: {error}")
+            return None
+        return worktree
+
+    def _salvage(self, worktree: Worktree) -> None:
+        worktree.shell.end_remembered_child()
+        in_use = worktree.home / "in-use"
+        crashed = in_use.exists()
+        in_use.touch()
+        if not worktree.exists:
+            if worktree.lease.exists() and worktree.path.exists():
+                raise GitError("its link to the repository is broken")
+            worktree.lease.unlink(missing_ok=True)
+            return worktree.remove()
+        for lock in admin_dir(worktree.path).glob("*.lock"):
+            lock.unlink()
+        if worktree.lease.exists():
+            lease = Lease.model_validate_json(worktree.lease.read_bytes())
+            try:
+                Branch(worktree, lease.task_id, lease.branch, lease.pin).save(finished=False)
+            finally:
+                if not worktree.lease.exists():
+                    worktree.git.run("update-ref", "--no-deref", "HEAD", "HEAD")
+        elif crashed:
+            if worktree.git.run("update-ref", "--no-deref", "HEAD", "HEAD").code:
+                worktree.remove()
+        elif worktree.status().dirty:  # a person has been at work here
+            worktree.snapshot(ref := f"refs/bucket/rescued/{worktree.path.name}-{in_use.stat().st_mtime_ns}")
+            self.site.notice(f"{worktree.path} had edits. They are kept in {ref}")
+
+    def recover(self) -> None:
+        """After a crash or a deleted pool: save each worktree's work and free its branch."""
+        common = self.site.config.state_dir.parent
+        with locked(self.site.home / "add.lock"):
+            for admin in common.glob("worktrees/bucket-*"):
+                files = [admin / name for name in ("gitdir", "commondir", "HEAD")]
+                whole = all(file.exists() and file.stat().st_size for file in files)
+                link = Path(files[0].read_text().strip()) if whole else None
+                if link is None or (link.is_relative_to(self.site.home) and not link.exists()):
+                    shutil.rmtree(admin)
+                elif link.is_relative_to(self.site.home):
+                    (admin / "locked").unlink(missing_ok=True)
+        for marker in sorted(self.site.home.glob("bucket-[0-9]*.d/in-use")):
+            if worktree := self.claim(marker.parent.stem):
+                self.give_back(worktree)
+
+    def close(self) -> None:
+        for worktree, lock in self._held.items():
+            with suppress(BucketError, OSError):
+                if not worktree.lease.exists():
+                    if worktree.exists and not worktree.clean:
+                        worktree.tidy()
+                    (worktree.home / "in-use").unlink()
+            lock.close()
+        self._held, self._idle = {}, []
+
+    def keep(self, task_id: str, commit: str, reason: str) -> Path:
+        """Lay a task's work out for a person to inspect, with any rejected edits. This holds no slot."""
+        names = (f"kept-{safe_name(task_id)}" + f"-{number}" * (number > 1) for number in itertools.count(1))
+        worktrees = (Worktree(self.site, self.site.home / name) for name in names)
+        worktree = next(w for w in worktrees if not w.exists or not self.unsaved(w))
+        worktree.switch(commit)
+        if saved := self.site.git.resolve(task_ref("saved", task_id)):
+            worktree.git(*NO_HOOKS, "read-tree", "-u", "--reset", saved)
+        (worktree.home / "reason").write_text(reason)
+        return worktree.path
+
+    def unsaved(self, worktree: Worktree) -> str | None:
+        """What would be lost if this worktree were removed."""
+        if worktree.lease.exists():
+            return "an agent's work in it is not saved yet; the next run tries again"
+        if not worktree.exists:
+            return None
+        state = worktree.status()
+        if state.dirty:
+            return "it holds edits or untracked files"
+        # The queue's own merge commits are nobody's work.
+        loose = self.site.git("rev-list", "--no-merges", "-1", state.head, "--not", "--branches", "--glob=refs/bucket")
+        return "it holds commits that are on no branch" if loose else None
+
+    def remove_unneeded(self, pattern: str) -> dict[Path, str | None]:
+        """Remove the matching worktrees that hold nothing unsaved. For the others, say why they stay."""
+        results: dict[Path, str | None] = {}
+        for home in sorted(self.site.home.glob(f"{pattern}.d")):
+            worktree = Worktree(self.site, home.with_suffix(""))
+            if not (lock := try_lock(home / "lock")):
+                results[worktree.path] = "it is in use"
+                continue
+            with lock:
+                results[worktree.path] = self.unsaved(worktree)
+                if not results[worktree.path]:
+                    worktree.remove()
+                    shutil.rmtree(home)
+        return results
+
+
+def kept_worktrees(home: Path) -> dict[str, str]:
+    """Each worktree that is kept for inspection, with the reason."""
+    return {str(file.parent.with_suffix("")): file.read_text() for file in sorted(home.glob("kept-*.d/reason"))}
