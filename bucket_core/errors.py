@@ -11,6 +11,10 @@ class BucketError(Exception):
     exit_code = 2
 
 
+class Misconfigured(BucketError):
+    """A usage error that comes to light only once a run has begun."""
+
+
 class Halt(BucketError):
     """The run cannot go on until a person acts."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -35,7 +35,9 @@ class Planner:
     """Tasks that end as pull requests whatever their autonomy says."""
     unpulled: Collection[str] = ()
     """Tasks that were merged on the forge, but are not in the local base yet."""
-    agents: Collection[str] = field(default_factory=set)
+    agents: Collection[str] = ()
+    stackable: Collection[str] = ()
+    """Tasks whose open pull request Bucket knows."""
 
     def stacks(self, task: Task) -> bool:
         return task.autonomy == AUTONOMOUS or self.deliver == "pr" or task.id in self.pull_only
@@ -61,7 +63,7 @@ class Planner:
             if (need := self.backlog.tasks.get(name))
             if name in self.backlog.duplicates
             or name in self.unpulled
-            or not (need.closed or (need.status == REVIEW and self.stacks(task)))
+            or not (need.closed or (need.status == REVIEW and name in self.stackable and self.stacks(task)))
         ]
 
     def hold(self, task: Task) -> Hold | None:

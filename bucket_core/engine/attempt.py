@@ -39,13 +39,13 @@ class Place(Protocol):
     def verified(self, agent_follows: bool) -> None: ...
 
 
-def commands_for(job: Job, shell: Shell) -> tuple[list[str], list[Check]]:
+def commands_for(shell: Shell, checks: list[Check], detect: bool) -> tuple[list[str], list[Check]]:
     """The setup and verify commands for the files that are there now."""
     setup = shell.site.config.setup
-    if not job.detect:
-        return setup, job.checks
+    if not detect:
+        return setup, checks
     found = detect_commands(shell.cwd)
-    return setup or found["setup"], list(dict.fromkeys([*job.checks, *map(Check.model_validate, found["verify"])]))
+    return setup or found["setup"], list(dict.fromkeys([*checks, *map(Check.model_validate, found["verify"])]))
 
 
 def call_agent(job: Job, shell: Shell, **values: object) -> tuple[AgentResult, Reply]:
@@ -159,7 +159,7 @@ class Attempt:
 
     def _set_up(self, strict: bool) -> None:
         """An agent can work where setup fails, and may be what mends it. Verify cannot."""
-        wanted = (self.place.tip, commands_for(self.job, self.place.shell)[0])
+        wanted = (self.place.tip, commands_for(self.place.shell, [], self.job.detect)[0])
         if wanted != self._prepared:
             try:
                 self.place.set_up(wanted[1])
@@ -174,7 +174,7 @@ class Attempt:
         except SetupFailed as error:
             return str(error)
         job, shell = self.job, self.place.shell
-        checks = commands_for(job, shell)[1]
+        checks = commands_for(shell, job.checks, job.detect)[1]
         # Which tests vanished is for the merge queue to say: this branch may predate some of the base's.
         return verify(shell, checks, lambda c, _: Tests(set(), job.tolerated.get(c.run, set())), job.task.id).failure
 

@@ -16,13 +16,9 @@ from ..repo.git import GitError
 from ..system.text import money, tail
 from .job import End, Ending, Job, Step
 from .records import Phase, Progress
-from .run import Run, Stopped
+from .run import Paused, Run, Stopped
 
 FAILURES_THAT_HALT = 3
-
-
-class Paused(Exception):
-    """The run will not make this agent call."""
 
 
 class OverBudget(Exception):

@@ -13,10 +13,10 @@ from ..events import Event, Notice
 from ..model import BLOCKED, PARKED, READY, Task, TaskUpdate
 from ..project.opening import Project
 from ..project.plugins import PluginError
-from ..repo.base import Base
+from ..repo.base import Base, Landing
 from ..repo.site import Site
 from ..system.text import printable, safe_name
-from .records import Overlay
+from .records import Overlay, Phase
 
 
 def timestamp() -> str:
@@ -50,6 +50,14 @@ class Ledger:
 
     def branch_of(self, task_id: str) -> str:
         return self.config.branch.replace("{id}", safe_name(task_id))
+
+    def landing_of(self, task_id: str) -> Landing | None:
+        """Git is the truth: a task that has landed is not run again, unless its id now names a different spec."""
+        landing, record = self.base.landings().get(task_id), self.journal.record(task_id)
+        if not landing or landing.commit == record.superseded or not (task := self.source.view(task_id)):
+            return None
+        cut_short = record.progress and record.progress.phase is Phase.LAND
+        return landing if cut_short or landing.digest in ("", task.digest) else None
 
     def flush(self) -> None:
         for task, _ in list(self._stamps.values()):

@@ -30,6 +30,8 @@ class Progress(Stored):
     phase: Phase = Phase.IMPLEMENT
     onto: str = ""
     """The commit that the branch is measured against: the base, or the pull requests that it stacks on."""
+    link: str = ""
+    """A commit that ties the base to a squashed pull request beneath this one, for merging."""
     tip: str = ""
     verified: str = ""
     """The last tip that passed verify in its slot."""
@@ -57,6 +59,8 @@ class PullRequest(Stored):
     description: str
     why: str
     stacked_on: list[str] = Field(default_factory=list)
+    verdict: str = ""
+    summary: str = ""
     url: str = ""
     note: str = ""
     """Why it is not published, or needs attention."""

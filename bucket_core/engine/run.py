@@ -6,13 +6,15 @@ import shutil
 import signal
 import threading
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from enum import StrEnum
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
-from ..errors import BucketError, Halt
+from ..errors import BucketError, Halt, Interrupted, Misconfigured
 from ..events import AgentAction, Event, Notice, PhaseFinished, PhaseStarted
 from ..project.opening import Project
 from ..repo.repair import remove_locks
@@ -24,6 +26,10 @@ from .ledger import Ledger
 from .meter import Meter
 
 LEAST_FREE_SPACE = 2**20
+
+
+class Paused(Exception):
+    """The run is stopping, and will not make this agent call."""
 
 
 class Stopped(StrEnum):
@@ -51,6 +57,7 @@ class Run:
         self.workers: Workers = self.bench
         self.id = 0
         self.stopped, self.reason = Stopped.DRAINED, ""
+        self.misconfigured = False
         self.stopping = threading.Event()
         """Once set, no new task starts."""
         self.wake: Callable[[], None] = lambda: None
@@ -66,7 +73,9 @@ class Run:
                     raise BucketError("another run is active in this repository. See `bucket status` or `bucket stop`.")
                 exits.enter_context(lock)
             exits.callback(self.journal.close)
-            exits.enter_context(self.ledger)
+            exits.callback(self.git.close)
+            if not self.exclusive:  # an exclusive run commits its task files in `finish`
+                exits.enter_context(self.ledger)
             exits.callback(self.bench.close)
             exits.callback(lambda: self.workers is self.bench or self.workers.close())
             if threading.current_thread() is threading.main_thread() and self.exclusive:
@@ -97,9 +106,17 @@ class Run:
         self.journal.write("UPDATE runs SET ended = started WHERE ended IS NULL AND id < ?", self.id)
 
     def finish(self) -> None:
-        self.ledger.flush()
-        row = (time.time(), self.stopped, self.reason, self.id)
-        self.journal.write("UPDATE runs SET ended = ?, stopped = ?, reason = ? WHERE id = ?", *row)
+        with self.halting():
+            self.ledger.flush()
+        with self.halting():
+            row = (time.time(), self.stopped, self.reason, self.id)
+            self.journal.write("UPDATE runs SET ended = ?, stopped = ?, reason = ? WHERE id = ?", *row)
+
+    def keep(self, task_id: str, commit: str, reason: str) -> Path:
+        """Lay work out for inspection, and list it in reports."""
+        path = self.bench.pool.keep(task_id, commit)
+        self.journal.note("kept", (self.journal.recall("kept") or {}) | {str(path): reason})
+        return path
 
     def use_configured_workers(self) -> None:
         if "workers" in self.project.seats and self.workers is self.bench:
@@ -114,6 +131,20 @@ class Run:
 
     def halt(self, reason: str) -> None:
         self.stop(Stopped.HALTED, reason)
+
+    @contextmanager
+    def halting(self) -> Iterator[None]:
+        """Turn a fault into a halt, so that running work is still saved and the report is still made."""
+        try:
+            yield
+        except Interrupted:
+            self.stop(Stopped.INTERRUPTED, "stopped on request")
+        except Paused:
+            self.stopping.set()
+        except Exception as error:
+            self.misconfigured |= isinstance(error, Misconfigured)
+            expected = isinstance(error, BucketError | OSError)
+            self.halt(str(error) if expected else f"a fault in Bucket itself:\n{traceback.format_exc()}")
 
     @property
     def frozen(self) -> bool:

@@ -24,6 +24,7 @@ class Tests(NamedTuple):
 class Verification:
     failure: str = ""
     """Empty when everything passed."""
+    passed: list[str] = field(default_factory=list)
     tests: dict[str, Tests] = field(default_factory=dict)
 
 
@@ -41,6 +42,8 @@ def verify(shell: Shell, checks: list[Check], baseline: Baseline, task_id: str =
             if failure:
                 return Verification(failure)
             shell.site.notice(f"flaky: `{check.run}` failed and then passed on the same code")
+        known = f" (but for {len(tests.failed)} known failures)" if tests and tests.failed else ""
+        verification.passed.append(check.run + known)
         if tests:
             verification.tests[check.run] = tests
     return verification
@@ -59,7 +62,6 @@ def _run(shell: Shell, check: Check, baseline: Baseline, task_id: str) -> tuple[
         return failed, tests
     if vanished := sorted(known.ran - (tests.ran if tests else set())):
         return f"`{check.run}` no longer runs these tests of the base: {', '.join(vanished[:20])}", tests
-    assert tests or not known.ran
     if tests and (new := sorted(tests.failed - known.failed)):
         return f"`{check.run}` has new failures: {', '.join(new[:20])}\n{tail(done.stdout)}", tests
     return ("" if tests and tests.failed else failed), tests

@@ -58,6 +58,10 @@ class Base:
             self._seen.add(tip)
         return tip
 
+    def expect(self, commit: str) -> None:
+        """The base is at this commit, or is about to be, by Bucket's own doing."""
+        self._seen.add(commit)
+
     def _missing(self) -> str:
         if not self.name:
             return 'HEAD is detached, so there is no base branch. Check one out, or set base = "main" in bucket.toml.'
@@ -130,7 +134,7 @@ class Base:
     def advance(self, old: str, new: str) -> None:
         """Fast-forward. The caller holds `writing` and has seen the tip at `old`."""
         checkout = self._checkout()
-        self._seen.add(new)
+        self.expect(new)
         merge = ("merge", "-q", "--ff-only", "--no-squash", "--no-overwrite-ignore", "--no-autostash", new)
         for pause in (0.1, 0.5, 0):  # an editor that polls `git status` holds the index for a moment
             with self._journalled(checkout or self.config.root, [old, new]):
@@ -187,7 +191,7 @@ class Base:
         self.tip()
         with self._journalled(self.config.root):
             result = self.git.run("commit", "-q", "--only", "-F-", "--", *literal(edits), stdin=message, timeout=self.timeout)
-        self._seen.add(self.git.resolve(self.ref) or "")
+        self.expect(self.git.resolve(self.ref) or "")
         if result.code and (".lock'" in result.errors or "No space left" in result.errors):
             raise Refused
         if result.code:

@@ -111,7 +111,7 @@ class Pool:
             lock.close()
         self._held, self._idle = {}, []
 
-    def keep(self, task_id: str, commit: str, reason: str) -> Path:
+    def keep(self, task_id: str, commit: str) -> Path:
         """Lay a task's work out for a person to inspect, with any rejected edits. This holds no slot."""
         names = (f"kept-{safe_name(task_id)}" + f"-{number}" * (number > 1) for number in itertools.count(1))
         worktrees = (Worktree(self.site, self.site.home / name) for name in names)
@@ -119,7 +119,6 @@ class Pool:
         worktree.switch(commit)
         if saved := self.site.git.resolve(task_ref("saved", task_id)):
             worktree.git(*NO_HOOKS, "read-tree", "-u", "--reset", saved)
-        (worktree.home / "reason").write_text(reason)
         return worktree.path
 
     def unsaved(self, worktree: Worktree) -> str | None:
@@ -149,8 +148,3 @@ class Pool:
                     worktree.remove()
                     shutil.rmtree(home)
         return results
-
-
-def kept_worktrees(home: Path) -> dict[str, str]:
-    """Each worktree that is kept for inspection, with the reason."""
-    return {str(file.parent.with_suffix("")): file.read_text() for file in sorted(home.glob("kept-*.d/reason"))}

@@ -1,0 +1,112 @@
+"""The lower rungs: one bucket at a time in the user's own folder, with or without git."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from hashlib import sha256
+from pathlib import Path
+
+from ..engine.attempt import Attempt
+from ..engine.bench import consult, logging_to
+from ..engine.job import Job, Step
+from ..engine.journal import Journal
+from ..engine.records import Phase
+from ..repo.branch import Changes
+from ..repo.shell import Shell, git_environment, push_block
+from ..repo.site import Site
+from ..repo.worktree import SetupFailed
+from ..system.text import printable, tail
+
+NOT_WORK = {".git", "node_modules", ".venv", "__pycache__", ".pytest_cache"}
+Stamps = dict[str, list[int]]
+
+
+class Folder:
+    """Implements `Place`. What changed is told from file times and sizes, so it needs no git."""
+
+    def __init__(self, shell: Shell, journal: Journal, task_id: str) -> None:
+        self.shell, self.journal, self.key = shell, journal, f"folder:{task_id}"
+        self.tip = self._fingerprint()
+
+    def _scan(self) -> Stamps:
+        stamps = {}
+        for folder, subfolders, names in os.walk(self.shell.cwd):
+            subfolders[:] = [name for name in subfolders if name not in NOT_WORK]
+            for file in (Path(folder, name) for name in names if name != ".git"):
+                status = file.lstat()
+                stamps[str(file.relative_to(self.shell.cwd))] = [status.st_mtime_ns, status.st_size]
+        return stamps
+
+    def _state(self) -> dict[str, Stamps | None]:
+        state: dict[str, Stamps | None] = self.journal.recall(self.key) or {"before": None, "touched": {}}
+        return state
+
+    def _fingerprint(self) -> str:
+        return sha256(ascii(self._state()["touched"]).encode()).hexdigest()
+
+    def touched(self) -> list[str]:
+        """The files that agents changed for this bucket. What setup and verify left is not among them."""
+        return sorted(self._state()["touched"] or {})
+
+    def begin(self, onto: str) -> None:
+        state = self._state()
+        if state["before"] is None:  # otherwise a call was cut short, and its changes still count
+            self.journal.note(self.key, state | {"before": self._scan()})
+
+    def save(self, finished: bool = True) -> None:
+        state, now = self._state(), self._scan()
+        before = state["before"] or {}
+        changed = {name: now.get(name, []) for name in before.keys() | now.keys() if before.get(name) != now.get(name)}
+        self.journal.note(self.key, {"before": None, "touched": (state["touched"] or {}) | changed})
+        self.tip = self._fingerprint()
+
+    def changes(self, onto: str, own_file: str | None) -> Changes:
+        paths = [printable(path) for path in self.touched()]
+        return Changes(paths, "These files changed; read them in this folder:\n" + "\n".join(paths[:500]))
+
+    def set_up(self, lines: list[str]) -> None:
+        for line in lines:
+            if (done := self.shell.line(line)).code:
+                raise SetupFailed(f"setup failed: `{line}`\n{tail(done.stdout)}")
+
+    def catch_up(self, onto: str) -> None:
+        """There is only one line of work here."""
+
+    def merge(self, onto: str) -> list[str]:
+        return []
+
+    def verified(self, agent_follows: bool) -> None:
+        """The folder is the user's, so nothing is cleaned from it."""
+
+
+class InPlace:
+    """Implements `Workers`."""
+
+    def __init__(self, site: Site, journal: Journal) -> None:
+        self.site, self.journal = site, journal
+        blocked = git_environment(push_block(site.git.settings)) if site.project.git_dir else {}
+        self.shell = Shell(site, site.config.root, site.home / "in-place.d", blocked)
+
+    def folder(self, task_id: str) -> Folder:
+        return Folder(self.shell, self.journal, task_id)
+
+    def step(self, job: Job) -> Step:
+        if job.progress.phase is not Phase.CONSULT:
+            with logging_to(self.shell, job.task.id, job.role or job.progress.phase):
+                return Attempt(job, self.folder(job.task.id)).step()
+        if job.consult == "judge":
+            return consult(job, self.shell)
+        # Before the approval nothing may be built, so the agent stands somewhere else.
+        with tempfile.TemporaryDirectory(dir=self.site.home) as elsewhere:
+            job.context["folder"] = self.site.config.root
+            return consult(job, Shell(self.site, Path(elsewhere), self.shell.home, self.shell.git_env))
+
+    def release(self, job: Job) -> None:
+        """There is no worktree to give back."""
+
+    def abort(self) -> None:
+        self.site.abort.set()
+
+    def close(self) -> None:
+        """There is nothing to close."""

@@ -1,0 +1,79 @@
+"""What the journal keeps of an approved plan, which is also its report."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from ..engine.journal import Journal
+from ..errors import BucketError
+from ..project.presets import read_text
+from .plan import Plan
+
+
+class Rung(StrEnum):
+    FULL = "full"
+    SEQUENTIAL = "sequential"
+    INLINE = "inline"
+
+
+class Entry(BaseModel):
+    """One bucket's line in the progress log."""
+
+    done: Literal["yes", "partial", "no"] = "no"
+    built: str = ""
+    drift: str = ""
+    verified: list[str] = []
+    notes: list[tuple[str, str]] = []
+
+
+class Stop(BaseModel):
+    """A halt. The list of kinds is closed."""
+
+    kind: Literal["drift", "decision", "failure"]
+    bucket: str
+    question: str
+    worktrees: list[str] = []
+
+
+class Build(BaseModel):
+    plan: Plan
+    file: Path
+    rung: Rung
+    entries: dict[str, Entry] = {}
+    answers: list[str] = []
+    halt: Stop | None = None
+    verdict: str = ""
+    follow_ups: list[str] = []
+
+    def entry(self, bucket_id: str) -> Entry:
+        return self.entries.setdefault(bucket_id, Entry())
+
+    def notes(self, tag: str) -> list[tuple[str, str]]:
+        """Each bucket's notes of one kind, with the bucket's id."""
+        found = [(name, text) for name, entry in self.entries.items() for kind, text in entry.notes if kind == tag]
+        return list(dict.fromkeys(found))
+
+    def all_follow_ups(self) -> list[str]:
+        return list(dict.fromkeys([*(text for _, text in self.notes("FOLLOW-UP")), *self.follow_ups]))
+
+    def save(self, journal: Journal) -> None:
+        journal.note(f"ask:{self.plan.digest}", self.model_dump(mode="json"))
+        journal.note("ask", self.plan.digest)
+
+    @classmethod
+    def approved(cls, journal: Journal, plan: Plan) -> Build | None:
+        stored = journal.recall(f"ask:{plan.digest}")
+        return cls.model_validate(stored) if stored else None
+
+    @classmethod
+    def latest(cls, journal: Journal) -> Build:
+        if not (stored := journal.recall(f"ask:{journal.recall('ask')}")):
+            raise BucketError('no plan has been approved here. Start with: bucket ask "your idea"')
+        build = cls.model_validate(stored)
+        if build.file.is_file() and Plan.parse(read_text(build.file), str(build.file)).digest != build.plan.digest:
+            raise BucketError(f"{build.file} has changed since it was approved. Approve it anew: bucket ask --plan FILE")
+        return build
