@@ -1,0 +1,1 @@
+"""The built-in plugins. They import only the public API of `bucket_core`."""

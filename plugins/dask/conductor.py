@@ -1,0 +1,191 @@
+"""The conductor's side: it picks a worker for each job, and alone moves the job's branch."""
+
+from __future__ import annotations
+
+import logging
+import os
+import socket
+import threading
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, suppress
+from functools import partial
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any
+
+import tomli_w
+from distributed import Client, KilledWorker, LocalCluster, Security
+
+from bucket_core import (
+    AgentAction,
+    BucketError,
+    Config,
+    Event,
+    Git,
+    Halt,
+    Interrupted,
+    Job,
+    Notice,
+    Step,
+    append_private,
+    log_path,
+    private_dir,
+)
+
+from . import station
+from .bundles import pack, unpack
+
+if TYPE_CHECKING:
+    from . import Settings
+
+CONDUCTORS_OWN = {"source", "forge", "workers", "notify", "base", "dask"}
+MOST_LOSSES = 5
+PATIENCE = 30
+"""Seconds for which an aborted phase may take to send its work back."""
+
+
+class WorkerLost(Exception):
+    pass
+
+
+def kit_for(config: Config, settings: Settings, git: Git) -> station.Kit:
+    shared = config.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True) | config.tables
+    left_out = CONDUCTORS_OWN | {config.source, config.forge}
+    files = {"bucket.toml": tomli_w.dumps({key: value for key, value in shared.items() if key not in left_out}).encode()}
+    for name, folder in zip(dict.fromkeys(config.preset), config.preset_dirs, strict=True):
+        contents = (file for file in folder.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
+        files |= {f"presets/{name}/{file.relative_to(folder)}": file.read_bytes() for file in contents}
+    for path in (path for pattern in config.copy_files if settings.send_copy for path in config.root.glob(pattern)):
+        files |= {str(f.relative_to(config.root)): f.read_bytes() for f in (path, *path.rglob("*")) if f.is_file()}
+    name, _, email = git("var", "GIT_COMMITTER_IDENT").partition(">")[0].partition(" <")
+    repository = sha256(f"{socket.gethostname()} {config.state_dir}".encode(errors="replace")).hexdigest()[:12]
+    return station.Kit(repository, f"bucket-{uuid.uuid4().hex}", files, {"user.name": name, "user.email": email})
+
+
+class Cluster:
+    """Implements `Workers`. A job stays with its worker from phase to phase, so that its worktree stays warm."""
+
+    def __init__(self, config: Config, settings: Settings, emit: Callable[[Event], None]) -> None:
+        self.config, self.settings, self.emit = config, settings, emit
+        self.exits = ExitStack()
+        self.git = self.exits.enter_context(Git(config.root))
+        self.kit = kit_for(config, settings, self.git)
+        self.client: Any = self._connect()
+        self.client.subscribe_topic(self.kit.run, self._heard)
+        self.client.run(station.abort, self.kit.repository, on_error="ignore")  # a dead conductor's phases
+        self.leases: dict[str, str] = {}
+        self.known: dict[str, deque[str]] = {}
+        self.changed = threading.Condition()
+        self.aborted: float | None = None
+
+    def _connect(self) -> Any:
+        settings, target = self.settings, self.settings.address
+        options: dict[str, Any] = {"set_as_default": False, "timeout": min(settings.wait, 30)}
+        if not target:
+            threads = -(-self.config.jobs // settings.local_workers)
+            local = {"host": "127.0.0.1", "security": True, "dashboard_address": None, "silence_logs": logging.ERROR}
+            target = self.exits.enter_context(LocalCluster(None, settings.local_workers, threads, **local))  # type: ignore[arg-type]
+        elif target.startswith(("tls://", "wss://")):
+            given = {"tls_ca_file": settings.ca_file, "tls_client_cert": settings.cert, "tls_client_key": settings.key}
+            paths = {key: str(self.config.root / os.path.expanduser(path)) for key, path in given.items() if path}
+            options["security"] = Security(require_encryption=True, **paths)
+        try:
+            return self.exits.enter_context(Client(target, **options))
+        except (OSError, TypeError) as error:
+            raise Halt(f"cannot reach the Dask scheduler at {target}: {error}") from None
+
+    def _heard(self, event: tuple[float, dict[str, str]]) -> None:
+        _, message = event
+        self.emit(AgentAction(message["task"], message["text"]) if message["task"] else Notice(message["text"]))
+
+    def step(self, job: Job) -> Step:
+        for _ in range(MOST_LOSSES):
+            address = self._lease(job)
+            try:
+                returned = self._run(address, job)
+            except WorkerLost:
+                self.emit(Notice(f"the worker {address} was lost; {job.task.id} repeats its phase on another"))
+                self._free(job)
+                continue
+            return self._accept(job, returned)
+        raise Halt(f"{MOST_LOSSES} workers were lost while they ran {job.task.id}")
+
+    def _lease(self, job: Job) -> str:
+        """The least busy worker that has a thread free."""
+        deadline = time.monotonic() + self.settings.wait
+        with self.changed:
+            while job.task.id not in self.leases:
+                if self.aborted:
+                    raise Interrupted
+                threads, busy = self.client.nthreads(), list(self.leases.values())
+                if free := [address for address, count in threads.items() if busy.count(address) < count]:
+                    self.leases[job.task.id] = min(free, key=lambda a: (busy.count(a), a not in self.known))
+                elif threads or time.monotonic() < deadline:
+                    deadline = time.monotonic() + self.settings.wait if threads else deadline
+                    self.changed.wait(1)
+                else:
+                    raise Halt("the Dask cluster has no workers. Start some with `dask worker`, and run again.")
+            return self.leases[job.task.id]
+
+    def _run(self, address: str, job: Job) -> station.Returned:
+        if address not in self.known:
+            self.known.setdefault(address, deque(self._call(address, station.prepare, self.kit), maxlen=32))
+        wanted = [job.progress.tip, job.progress.onto]
+        bundle = pack(self.git, job.task.id, wanted, list(self.known[address]))
+        returned: station.Returned = self._call(address, station.step, self.kit.run, job, bundle)
+        self.known[address].extend({*wanted, returned.tip} - set(self.known[address]))
+        return returned
+
+    def _call(self, address: str, function: Callable[..., Any], *arguments: object) -> Any:
+        """Pinned to one worker, so Dask never repeats it elsewhere. Once given up, its result is never read."""
+        name = f"bucket-{uuid.uuid4().hex}"
+        future = self.client.submit(partial(function, *arguments), key=name, workers=[address], pure=False)
+        try:
+            while True:
+                with suppress(TimeoutError):
+                    return future.result(timeout=1)
+                if self.aborted and time.monotonic() - self.aborted > PATIENCE:
+                    raise Interrupted
+                if address not in self.client.nthreads():
+                    raise WorkerLost
+        except (KilledWorker, CancelledError):
+            raise WorkerLost from None
+        finally:
+            future.release()
+
+    def _accept(self, job: Job, returned: station.Returned) -> Step:
+        unpack(self.git, returned.bundle)
+        ref = f"refs/heads/{job.branch}"
+        if job.branch and (current := self.git.resolve(ref)) != returned.tip:
+            if current and job.branch in self.git.checkouts().values():
+                self.git.set_ref(kept := f"refs/bucket/rescued/{returned.tip}", returned.tip)
+                raise BucketError(f"{job.branch} is checked out, so it cannot move. The new work is in {kept}.")
+            self.git.set_ref(ref, returned.tip, job.progress.tip if current else "")
+        private_dir((log := log_path(self.config, job.task.id)).parent)
+        with append_private(log) as file:
+            file.write(returned.log)
+        if not returned.step:
+            raise Interrupted
+        return returned.step
+
+    def _free(self, job: Job) -> None:
+        with self.changed:
+            self.leases.pop(job.task.id, None)
+            self.changed.notify()
+
+    def release(self, job: Job) -> None:
+        if address := self.leases.get(job.task.id):
+            with suppress(WorkerLost, Interrupted):
+                self._call(address, station.release, self.kit.run, job)
+        self._free(job)
+
+    def abort(self) -> None:
+        self.aborted = time.monotonic()
+        self.client.run(station.abort, self.kit.repository, on_error="ignore")
+
+    def close(self) -> None:
+        with self.exits, suppress(OSError):
+            self.client.run(station.close, self.kit.run, on_error="ignore")

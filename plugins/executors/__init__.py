@@ -1,0 +1,1 @@
+"""Executors: one file per kind of agent."""

@@ -1,0 +1,112 @@
+"""OpenAI's Codex CLI, through `codex exec`."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from datetime import datetime, timedelta
+from functools import cache
+from pathlib import Path
+
+from bucket_core import AgentRequest, AgentResult, Argv, Config, Failure, Finding, Table, admin_dir, hookimpl
+
+from .common import Json, installed, json_lines
+
+HEADLESS = ["exec", "--json", "--skip-git-repo-check", "-c", "approval_policy=never"]
+KEY = "CODEX_API_KEY"
+LONGEST_PROMPT = 1_000_000
+"""Codex refuses more than 1,048,576 characters."""
+# `turn.failed` has no status field, so its message is all that there is to go by.
+FAILURES = {
+    r"status:? 40[13]\b|log out and sign in|token (has )?expired|quota exceeded": Failure.LOGIN,
+    r"status:? (429|529)\b|usage limit": Failure.LIMIT,
+}
+
+
+class Settings(Table):
+    command: Argv = ["codex"]
+    args: Argv = ["-s", "workspace-write"]
+    use_api_key: bool = False
+
+
+@cache
+def _logged_in(command: tuple[str, ...]) -> bool:
+    env = {name: value for name, value in os.environ.items() if name != KEY}
+    try:
+        return not subprocess.run([*command, "login", "status"], env=env, input=b"", capture_output=True, timeout=30).returncode
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+
+
+def _metered(settings: Settings) -> bool:
+    return bool(os.environ.get(KEY)) and (settings.use_api_key or not _logged_in(tuple(settings.command)))
+
+
+@hookimpl
+def bucket_config_tables() -> dict[str, type[Table]]:
+    return {"codex": Settings}
+
+
+@hookimpl
+def bucket_check(config: Config, thorough: bool) -> list[Finding]:
+    settings = config.table(Settings)
+    if config.wrap or config.workers:  # it runs elsewhere
+        return []
+    findings = [installed(settings.command, "npm install -g @openai/codex")]
+    if _metered(settings):
+        findings.append(Finding(True, f"codex uses {KEY}, so this run is billed by the token", announce=True))
+    elif thorough and findings[0].ok:
+        known = _logged_in(tuple(settings.command))
+        what = "codex is logged in" if known else "codex is not logged in (a model provider of your own needs no login)"
+        findings.append(Finding(known, what, "codex login"))
+    return findings
+
+
+def _writable(config: Config, request: AgentRequest) -> list[Path]:
+    """Codex's own sandbox lets it commit in a linked worktree only if each of these is named."""
+    if not (request.cwd / ".git").exists():
+        return [request.scratch]
+    common = [config.state_dir.parent / name for name in ("objects", "refs", "logs")]
+    folders = [request.scratch / "git"] if config.sandbox else [admin_dir(request.cwd), *common]
+    return [request.scratch, *folders]
+
+
+@hookimpl
+def bucket_execute(config: Config, request: AgentRequest) -> AgentResult:
+    settings, prompt = config.table(Settings), request.prompt
+    if len(prompt) > LONGEST_PROMPT:
+        (file := request.scratch / "prompt.md").unlink(missing_ok=True)
+        file.write_text(prompt, encoding="utf-8", errors="replace")
+        prompt = f"Your instructions are in {file}. Read all of that file, then follow it."
+    argv = [*settings.command, *HEADLESS, *settings.args, *([f"--model={request.model}"] if request.model else [])]
+    argv += [f"--add-dir={folder}" for folder in _writable(config, request)]
+    final, replies = Json(), [""]
+
+    def read(event: Json) -> bool:
+        item = event.get("item", {})
+        if item.get("type") == "agent_message":
+            replies[0] = item["text"]
+        request.report(item.get("command") or item.get("text") or "")
+        if event.get("type") in ("turn.completed", "turn.failed"):
+            final.update(event)
+        return bool(final)
+
+    state = [Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")]
+    env = {} if _metered(settings) else {KEY: None}
+    done = request.run([*argv, "-"], stdin=prompt, env=env, on_line=json_lines(read), state=state)
+    if usage := final.get("usage"):
+        return AgentResult(ok=True, text=replies[0], tokens=usage["input_tokens"] + usage["output_tokens"])
+    if not final:
+        return done.failure("codex")
+    message = final["error"]["message"]
+    failure = next((kind for pattern, kind in FAILURES.items() if re.search(pattern, message, re.I)), Failure.ERROR)
+    return AgentResult(ok=False, text=message, failure=failure, resets_at=reset_time(message, datetime.now()))
+
+
+def reset_time(message: str, now: datetime) -> float | None:
+    """Codex gives the local time to the minute, and the date too when it is not today."""
+    if not (found := re.search(r"again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", message)):
+        return None
+    day = f"{found[1]} {found[2]}" if found[1] else f"{now:%b %d %Y}"
+    return (datetime.strptime(f"{day} {found[3]}", "%b %d %Y %I:%M %p") + timedelta(minutes=1)).timestamp()

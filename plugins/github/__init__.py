@@ -1,0 +1,1 @@
+"""GitHub, through `gh`: its issues as a source, and its pull requests as a forge."""

@@ -1,0 +1,44 @@
+"""GitHub's REST API through `gh`, which holds the login."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from bucket_core import BucketError, Config, Finding, Table
+
+from ..sources.program import parse_json, run_program
+
+
+class Settings(Table):
+    repo: str = "{owner}/{repo}"
+    """`gh` fills these placeholders from the repository's remotes."""
+    remote: str = "origin"
+    label: str = "bucket"
+
+
+def _endpoint(config: Config, path: str) -> str:
+    return f"repos/{config.table(Settings).repo}{path}"
+
+
+def call(config: Config, path: str, method: str = "GET", **fields: object) -> Any:
+    argv = ["gh", "api", "--method", method, _endpoint(config, path), *(["--input", "-"] if fields else [])]
+    return parse_json(run_program(config, argv, json.dumps(fields)), "gh")
+
+
+def pages(config: Config, path: str, items: str = ".[]") -> list[Any]:
+    """Every item of a list, however many pages it takes."""
+    endpoint = _endpoint(config, f"{path}{'&' if '?' in path else '?'}per_page=100")
+    lines = run_program(config, ["gh", "api", "--paginate", "--jq", f"{items} | tojson", endpoint]).split("\n")
+    return [parse_json(line, "gh") for line in lines if line]
+
+
+def missing(error: BucketError) -> bool:
+    return "HTTP 404" in str(error) or "HTTP 410" in str(error)
+
+
+def check(config: Config) -> list[Finding]:
+    try:
+        return [Finding(True, f"gh reaches {call(config, '')['full_name']}")]
+    except BucketError as error:
+        return [Finding(False, str(error), "install gh, run `gh auth login`, or set `repo` under [github]")]

@@ -1,0 +1,92 @@
+"""Pull requests on GitHub. This pushes only `bucket/*` branches, never forces, and never merges."""
+
+from __future__ import annotations
+
+from typing import Any
+from urllib.parse import quote
+
+from bucket_core import BucketError, Config, Finding, Git, Proposal, PullState, Table, hookimpl
+
+from . import api
+
+PUSH_TIMEOUT = 600
+RED = ("failure", "timed_out", "error")
+
+
+@hookimpl
+def bucket_config_tables() -> dict[str, type[Table]]:
+    return {"github": api.Settings}
+
+
+@hookimpl
+def bucket_check(config: Config, thorough: bool) -> list[Finding]:
+    return api.check(config) if thorough else []
+
+
+@hookimpl
+def bucket_published_commit(config: Config, branch: str) -> str | None:
+    with Git(config.root) as git:
+        return git.resolve(f"refs/remotes/{config.table(api.Settings).remote}/{branch}")
+
+
+def _open_pull(config: Config, branch: str) -> Any:
+    owner = config.table(api.Settings).repo.partition("/")[0]
+    return next(iter(api.call(config, f"/pulls?state=open&head={owner}%3A{quote(branch)}")), None)
+
+
+@hookimpl
+def bucket_publish_pull(config: Config, proposal: Proposal) -> str:
+    if not proposal.branch.startswith("bucket/"):
+        raise BucketError(f"only bucket/* branches are pushed, not {proposal.branch}")
+    refspec, remote = f"{proposal.commit}:refs/heads/{proposal.branch}", config.table(api.Settings).remote
+    Git(config.root)("push", "-q", "--no-follow-tags", "--recurse-submodules=no", remote, refspec, timeout=PUSH_TIMEOUT)
+    fields = {"title": proposal.title, "body": proposal.description, "base": proposal.target}
+    if pull := _open_pull(config, proposal.branch):
+        return str(api.call(config, f"/pulls/{pull['number']}", "PATCH", **fields)["html_url"])
+    try:
+        pull = api.call(config, "/pulls", "POST", head=proposal.branch, **fields)
+    except BucketError:
+        if not (pull := _open_pull(config, proposal.branch)):  # GitHub may have made it and then failed
+            raise
+    return str(pull["html_url"])
+
+
+@hookimpl
+def bucket_pull_state(config: Config, url: str) -> PullState:
+    pull = api.call(config, f"/pulls/{url.rpartition('/')[2]}")
+    return PullState("merged", pull["merge_commit_sha"]) if pull["merged"] else PullState(pull["state"])
+
+
+@hookimpl
+def bucket_pull_feedback(config: Config, url: str) -> str:
+    number = url.rpartition("/")[2]
+    paths = (f"/pulls/{number}/reviews", f"/pulls/{number}/comments", f"/issues/{number}/comments")
+    comments = [comment for path in paths for comment in api.pages(config, path) if comment["body"] and comment["user"]]
+    trusted = {login for login in {comment["user"]["login"] for comment in comments} if _can_write(config, login)}
+    lines = [
+        f"{comment['user']['login']}{_place(comment)}: {comment['body']}"
+        for comment in comments
+        if comment["user"]["login"] in trusted and comment.get("state") not in ("DISMISSED", "PENDING")
+    ]
+    commit = f"/commits/{api.call(config, f'/pulls/{number}')['head']['sha']}"
+    for run in api.pages(config, f"{commit}/check-runs", ".check_runs[]"):
+        if run["conclusion"] in RED:
+            lines.append(f"The check {run['name']} failed: {(run['output']['summary'] or '')[:2000]}")
+    for status in api.pages(config, f"{commit}/status", ".statuses[]"):
+        if status["state"] in RED:
+            lines.append(f"The check {status['context']} failed: {status['description'] or ''}")
+    return "\n\n".join(lines)
+
+
+def _place(comment: dict[str, Any]) -> str:
+    return f" on {comment['path']}:{comment.get('line') or comment.get('original_line')}" if "path" in comment else ""
+
+
+def _can_write(config: Config, login: str) -> bool:
+    """`permission` gives the maintain role as write, and triage as read."""
+    try:
+        return api.call(config, f"/collaborators/{quote(login)}/permission")["permission"] in ("admin", "write")
+    except BucketError as error:
+        if api.missing(error):
+            return False
+        raise

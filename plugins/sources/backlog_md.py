@@ -1,0 +1,87 @@
+"""A Backlog.md folder, used in place. Bucket writes only `status` and `updated_date`; its journal keeps the rest."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import yaml
+
+from bucket_core import DONE, READY, BucketError, Config, Problem, Table, Task, hookimpl
+
+from .folder import TaskFolder, names
+from .frontmatter import Document
+from .labels import autonomy_from
+
+
+class Settings(Table):
+    dir: str = "backlog"
+    ready: str | None = None
+    done: str | None = None
+
+
+def read_task(statuses: dict[str, str], document: Document, stem: str) -> dict[str, Any]:
+    task_id = str(document.get("id") or stem.partition(" - ")[0])
+    # Backlog.md ignores the prefix and leading zeros, so `task-355.01` finds `BACK-355.1`.
+    number = _number(task_id)
+    return {
+        "id": task_id,
+        "title": str(document.get("title") or stem),
+        "status": statuses.get(str(document.get("status")).strip().lower(), "in-progress"),
+        "autonomy": document.get("autonomy") or autonomy_from(names(document.get("labels"))),
+        "depends_on": [_number(name) for name in names(document.get("dependencies"))],
+        "priority": document.get("priority"),
+        "parent": next((_number(name) for name in names(document.get("parent_task_id"))), None),
+        "aliases": [number, number.removeprefix("task-")],
+    }
+
+
+def _number(name: str) -> str:
+    found = re.fullmatch(r"(?:[A-Za-z]+-)?([0-9]{1,9}(?:\.[0-9]{1,9})*)", name.strip())
+    return "task-" + ".".join(str(int(part)) for part in found[1].split(".")) if found else name
+
+
+class BacklogSource:
+    def __init__(self) -> None:
+        self._folder: TaskFolder | None = None
+        self.done = ""
+
+    def folder(self, config: Config) -> TaskFolder:
+        if not self._folder:
+            settings = config.table(Settings)
+            file = config.root / settings.dir / "config.yml"
+            try:
+                own = dict(yaml.load(file.read_bytes(), yaml.CBaseLoader) or {}) if file.exists() else {}
+            except (yaml.YAMLError, ValueError, TypeError) as error:
+                raise BucketError(f"{file}: {error}") from None
+            columns = names(own.get("statuses")) or ["To Do", "In Progress", "Done"]
+            self.done = settings.done or columns[-1]
+            ready = settings.ready or own.get("default_status") or columns[0]
+            statuses = {"draft": "planning/draft", ready.lower(): READY, "done": DONE, self.done.lower(): DONE}
+            folders = [f"{settings.dir}/tasks", f"{settings.dir}/completed"]
+            self._folder = TaskFolder(config, folders, partial(read_task, statuses), repr(statuses))
+        return self._folder
+
+    @hookimpl
+    def bucket_config_tables(self) -> dict[str, type[Table]]:
+        return {"backlog-md": Settings}
+
+    @hookimpl
+    def bucket_task_paths(self, config: Config) -> list[str]:
+        return [config.table(Settings).dir]
+
+    @hookimpl
+    def bucket_list_tasks(self, config: Config) -> list[Task | Problem]:
+        return self.folder(config).scan()
+
+    @hookimpl
+    def bucket_view_task(self, config: Config, task_id: str) -> Task | None:
+        return self.folder(config).view(task_id)
+
+    @hookimpl
+    def bucket_close_task(self, config: Config, task: Task) -> bool:
+        folder, now = self.folder(config), datetime.now(UTC).strftime("%Y-%m-%d %H:%M")
+        current = folder.view(task.id)
+        return bool(current and current.closed) or folder.change(task, lambda _: {"status": self.done, "updated_date": now})
