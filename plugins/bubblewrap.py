@@ -23,7 +23,17 @@ CREDENTIALS = (
     ".cache/git/credential .git-credential-cache .cargo/credentials.toml .terraform.d"
 )
 SOCKETS = ("/run/user", "/run/docker.sock", "/run/podman", "/run/dbus", "/run/containerd")
-POINTERS = ("SSH_AUTH_SOCK", "GH_CONFIG_DIR", "GNUPGHOME", "KUBECONFIG", "GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG", "AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE", "AZURE_CONFIG_DIR")
+POINTERS = (
+    "SSH_AUTH_SOCK",
+    "GH_CONFIG_DIR",
+    "GNUPGHOME",
+    "KUBECONFIG",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "CLOUDSDK_CONFIG",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AWS_CONFIG_FILE",
+    "AZURE_CONFIG_DIR",
+)
 SECRET_VARIABLE = re.compile(r"(SSH|GH|GITHUB|GITLAB|AWS|AZURE|ARM|CLOUDSDK|VAULT|DOCKER|DBUS)_|GOOGLE_APP|KUBECONFIG")
 AGENT_SETTINGS = ("settings.json", "config.toml", "hooks", "rules", "commands", "plugins", "CLAUDE.md")
 """Read-only inside an agent's state folder: they could make the user's next session run anything."""
@@ -62,7 +72,11 @@ def _confined(config: Config, command: Command) -> Iterator[Command]:
         raise Halt("the sandbox cannot start: `bwrap` is not installed")
     argv = [program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL", *["--share-net"] * settings.network]
     argv += _mounts(config, settings, command)
-    env = {name: value for name, value in command.env.items() if name in settings.keep_env or not SECRET_VARIABLE.match(name)}
+    env = {
+        name: value
+        for name, value in command.env.items()
+        if name in settings.keep_env or not SECRET_VARIABLE.match(name)
+    }
     confined = replace(command, env=env | {"TMPDIR": "/tmp"})
     tail = ["--chdir", str(command.cwd), "--", *command.argv]
     if not link.is_file() or command.cwd == config.root:
@@ -74,7 +88,9 @@ def _confined(config: Config, command: Command) -> Iterator[Command]:
         head = _lend_repository(git, config.state_dir.parent, private)
         pointer.write_bytes(b"gitdir: " + os.fsencode(private) + b"\n")
         try:
-            yield replace(confined, argv=[*argv, *_same("--bind", private), "--ro-bind", str(pointer), str(link), *tail])
+            yield replace(
+                confined, argv=[*argv, *_same("--bind", private), "--ro-bind", str(pointer), str(link), *tail]
+            )
         finally:
             _take_back(git, config.state_dir.parent, private, head)
 
@@ -98,12 +114,22 @@ def _mounts(config: Config, settings: Settings, command: Command) -> list[str]:
 
     argv = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
     # /tmp is private, but a project, a home or a program may live under it.
-    needed = [config.root, home, Path(sys.prefix), Path(__file__), *map(Path, command.env.get("PATH", "").split(os.pathsep))]
+    needed = [
+        config.root,
+        home,
+        Path(sys.prefix),
+        Path(__file__),
+        *map(Path, command.env.get("PATH", "").split(os.pathsep)),
+    ]
     needed += [Path(path) for word in command.argv for path in re.findall(r"/tmp/[^\s/'\";]+", word)]
     for top in sorted({Path(*path.parts[:3]) for path in needed if path.parts[:2] == ("/", "tmp") and path.parts[2:]}):
         argv += _same("--ro-bind-try", top)
     pointed = [os.environ[name] for name in POINTERS if os.environ.get(name) and name not in settings.keep_env]
-    hidden = [*(home / name for name in CREDENTIALS.split()), *paths([*SOCKETS, *pointed, *settings.hide]), config.state_dir]
+    hidden = [
+        *(home / name for name in CREDENTIALS.split()),
+        *paths([*SOCKETS, *pointed, *settings.hide]),
+        config.state_dir,
+    ]
     if xdg := os.environ.get("XDG_CONFIG_HOME"):
         hidden += [Path(xdg, name) for name in ("gh", "gcloud", "git/credentials")]
     for path in sorted(hidden, key=lambda path: -len(path.parts)):
@@ -113,7 +139,9 @@ def _mounts(config: Config, settings: Settings, command: Command) -> list[str]:
         if path.suffix != ".json":
             path.mkdir(parents=True, exist_ok=True)
         argv += _same("--bind-try", path.resolve())
-    return argv + [w for s in command.state if s.is_dir() for n in AGENT_SETTINGS for w in _same("--ro-bind-try", s / n)]
+    return argv + [
+        w for s in command.state if s.is_dir() for n in AGENT_SETTINGS for w in _same("--ro-bind-try", s / n)
+    ]
 
 
 def _lend_repository(git: Git, common: Path, private: Path) -> str:
@@ -121,9 +149,16 @@ def _lend_repository(git: Git, common: Path, private: Path) -> str:
     for folder in ("objects/info", "refs", "info"):
         (private / folder).mkdir(parents=True)
     _write_trusted_files(common, private)
-    (private / "packed-refs").write_bytes(git.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes").data)
+    (private / "packed-refs").write_bytes(
+        git.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes").data
+    )
     own = admin_dir(git.cwd)
-    for file in [*(own / name for name in MERGE_STATE), *own.glob("sharedindex.*"), common / "shallow", common / "info/exclude"]:
+    for file in [
+        *(own / name for name in MERGE_STATE),
+        *own.glob("sharedindex.*"),
+        common / "shallow",
+        common / "info/exclude",
+    ]:
         if file.is_file():
             shutil.copy2(file, private / file.relative_to(own if file.parent == own else common))
     for name in ("hooks", "lfs"):
@@ -132,7 +167,10 @@ def _lend_repository(git: Git, common: Path, private: Path) -> str:
 
 
 def _write_trusted_files(common: Path, private: Path) -> None:
-    for name, content in (("config", (common / "config").read_bytes()), ("objects/info/alternates", os.fsencode(common / "objects"))):
+    for name, content in (
+        ("config", (common / "config").read_bytes()),
+        ("objects/info/alternates", os.fsencode(common / "objects")),
+    ):
         if not (private / name).parent.resolve().is_relative_to(private):
             raise Halt(f"a confined command tampered with its git folder {private}")
         (private / name).unlink(missing_ok=True)

@@ -31,7 +31,9 @@ class Notifier:
         if not self.sender:
             return
         if isinstance(event, TaskFinished) and event.outcome == "blocked":
-            self.sent.append(self.sender.submit(self._send, "needs-you", f"{event.task_id} is blocked: {event.reason}\n"))
+            self.sent.append(
+                self.sender.submit(self._send, "needs-you", f"{event.task_id} is blocked: {event.reason}\n")
+            )
         if isinstance(event, RunFinished):
             from .reports.text import render
 

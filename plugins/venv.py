@@ -56,7 +56,9 @@ def _hooks(site: Path) -> list[Path]:
 
 
 def _points_into(prefix: Path, root: Path) -> bool:
-    return any(os.fsencode(root) in file.read_bytes() for site in prefix.glob("lib/*/site-packages") for file in _hooks(site))
+    return any(
+        os.fsencode(root) in file.read_bytes() for site in prefix.glob("lib/*/site-packages") for file in _hooks(site)
+    )
 
 
 def _retargeted(text: str, root: Path, worktree: Path) -> str:

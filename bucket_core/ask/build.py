@@ -88,6 +88,12 @@ class Builder:
                         return
         self._judge_whole()
 
+    def wind_up(self) -> None:
+        """Any halt that the engine itself called is a failure, as far as the plan goes."""
+        if self.run.stopped is Stopped.HALTED and not self.build.halt:
+            self.build.halt = Stop(kind="failure", bucket="the run", question=self.run.reason)
+        self.build.save(self.run.journal)
+
     def _done(self, bucket: Bucket) -> bool:
         """After a crash, git may know of a landing that the journal does not."""
         if self.build.rung is not Rung.INLINE and self.plan.task_id(bucket.id) in self.run.ledger.base.landings():
@@ -121,7 +127,9 @@ class Builder:
         checks = run.project.checks(task)
         job.detect = checks is None
         # What the base already has keeps running, even if this bucket removes the files that suggested it.
-        job.checks = [*map(Check.model_validate, detect_commands(run.config.root)["verify"])] if job.detect else checks or []
+        job.checks = (
+            [*map(Check.model_validate, detect_commands(run.config.root)["verify"])] if job.detect else checks or []
+        )
         record = run.journal.record(task.id)
         if not self.starter:
             job.progress = record.progress or Progress()

@@ -42,7 +42,10 @@ class Interviewer:
             questions = [question for question in questions_in(self._consult("interview")) if question not in asked]
             if not questions:
                 return
-            self.answers += zip(questions[:most], ask(questions[:most]), strict=True)
+            answers = ask(questions[:most])
+            self.answers += zip(questions[:most], answers, strict=True)
+            if not any(answers):
+                return
 
     def plan(self) -> Plan:
         """An invalid plan goes back to the agent once."""

@@ -33,7 +33,9 @@ def choose_rung(run: Run, wanted: str | None) -> Rung:
 def root_commit(run: Run) -> None:
     """A new repository needs a commit to branch from. It is empty, so nothing of the user's goes into it."""
     if not has_commits(run):
-        run.git("commit", "-q", "--allow-empty", "--only", "-m", "chore: start the project", timeout=run.ledger.base.timeout)
+        run.git(
+            "commit", "-q", "--allow-empty", "--only", "-m", "chore: start the project", timeout=run.ledger.base.timeout
+        )
 
 
 def commit_in_place(run: Run, workers: InPlace, job: Job, rung: Rung) -> Ending:

@@ -75,5 +75,7 @@ class Build(BaseModel):
             raise BucketError('no plan has been approved here. Start with: bucket ask "your idea"')
         build = cls.model_validate(stored)
         if build.file.is_file() and Plan.parse(read_text(build.file), str(build.file)).digest != build.plan.digest:
-            raise BucketError(f"{build.file} has changed since it was approved. Approve it anew: bucket ask --plan FILE")
+            raise BucketError(
+                f"{build.file} has changed since it was approved. Approve it anew: bucket ask --plan FILE"
+            )
         return build

@@ -89,7 +89,7 @@ class Backlog:
         """The task that a user means."""
         task_id = self.resolve(name)
         if task_id in self.duplicates:
-            raise BucketError(self._duplicate(task_id))
+            raise BucketError(self.twins(task_id))
         if task_id in self.tasks:
             return self.tasks[task_id]
         if problem := self.unreadable.get(task_id.casefold()):
@@ -99,7 +99,7 @@ class Backlog:
     def needs(self, task: Task) -> list[str]:
         return [*task.depends_on, *self.inferred.get(task.id, ())]
 
-    def _duplicate(self, task_id: str) -> str:
+    def twins(self, task_id: str) -> str:
         places = " and ".join(task.path or repr(task.title) for task in self.duplicates[task_id])
         return f"duplicate id `{task_id}` in {places}. Give each its own."
 
@@ -122,7 +122,7 @@ class Backlog:
         for group in cycles(needs) if (needs := self._open_needs()) else []:
             names = ", ".join(group[:10]) + ", …" * (len(group) > 10)
             faults.update(dict.fromkeys(group, ("depends_on", f"dependency cycle among {names}")))
-        faults.update({task_id: ("id", self._duplicate(task_id)) for task_id in self.duplicates})
+        faults.update({task_id: ("id", self.twins(task_id)) for task_id in self.duplicates})
         return faults
 
     @cached_property

@@ -75,7 +75,9 @@ def call_agent(job: Job, shell: Shell, **values: object) -> tuple[AgentResult, R
 
     request = AgentRequest(role, task, prompt, shell.cwd, run, report, shell.scratch, job.agent.model, job.max_cost)
     plugin = site.project.executors[job.agent.executor]
-    result: AgentResult = site.project.plugins.ask(plugin, "bucket_execute", AgentResult, config=config, request=request)
+    result: AgentResult = site.project.plugins.ask(
+        plugin, "bucket_execute", AgentResult, config=config, request=request
+    )
     if site.abort.is_set() and not result.ok:
         raise Interrupted
     reply = Reply(printable(site.secrets.redact(result.text)), printable(site.secrets.redact(prompt)))

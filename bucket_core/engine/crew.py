@@ -21,7 +21,7 @@ from .run import Paused, Run, Stopped
 FAILURES_THAT_HALT = 3
 
 
-class OverBudget(Exception):
+class OverBudget(Halt):
     """One task has cost too much."""
 
 
@@ -68,7 +68,7 @@ class Crew:
         run = self.run
         while True:
             if run.frozen:
-                raise Paused("the run stopped first")
+                raise Paused("the run stopped first" if run.exclusive else run.reason)
             if job.role:
                 self._admit(job, job.role)
             step = self._measured(job)

@@ -115,7 +115,9 @@ class Ledger:
 
     def create(self, task: Task) -> Task:
         if not self.project.answers("source", "bucket_create_task"):
-            raise BucketError(f"the source `{self.config.source}` cannot create tasks. Add it with the source's own tool.")
+            raise BucketError(
+                f"the source `{self.config.source}` cannot create tasks. Add it with the source's own tool."
+            )
         created: Task = self.project.ask("source", "bucket_create_task", Task, task=task)
         return created
 

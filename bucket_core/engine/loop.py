@@ -280,7 +280,9 @@ class Loop:
 
     def wind_up(self) -> None:
         for name in self.starter.crew.refund():
-            self.outcomes.report(self.survey.backlog.tasks[name], Outcome.WAITING, "the run halted; no attempt was used")
+            self.outcomes.report(
+                self.survey.backlog.tasks[name], Outcome.WAITING, "the run halted; no attempt was used"
+            )
         self.outcomes.tidy_up()
         if not self.survey.fresh:
             self.survey.reread()

@@ -149,11 +149,16 @@ class MergeQueue:
         if not self.git.has_commit_hooks:
             return self.git.commit_tree(tree, [parent, job.progress.tip], f"Merge {message}", self.base.timeout)
         worktree = self.ground.worktree
-        for opening in ("Merge ", "chore: merge "):  # commit-msg hooks either exempt merges or want a conventional subject
+        for opening in (
+            "Merge ",
+            "chore: merge ",
+        ):  # commit-msg hooks either exempt merges or want a conventional subject
             worktree.switch(parent)
             worktree.set_up(self.run.config.setup)
             worktree.clean = False
-            result = worktree.committing("merge", "-q", "--no-ff", "--no-log", "-m", opening + message, job.progress.tip)
+            result = worktree.committing(
+                "merge", "-q", "--no-ff", "--no-log", "-m", opening + message, job.progress.tip
+            )
             if not result.code:
                 commit = worktree.git("rev-parse", "HEAD")
                 if self.git.tree(commit) != tree and gate.changes_rules(self.git.changed(parent, commit), self.rules):

@@ -59,7 +59,9 @@ class Meter:
         capped = self.config.max_cost is not None or self.config.max_task_cost is not None
         if result.ok and result.cost_usd is None and capped and not self._warned:
             self._warned = True
-            self.notice(f"{agent.executor} reports no price, so a cost cap cannot bound it. Use --max-tokens or --until.")
+            self.notice(
+                f"{agent.executor} reports no price, so a cost cap cannot bound it. Use --max-tokens or --until."
+            )
 
     def pause(self, agent: Agent, resets_at: float | None) -> None:
         now = time.time()

@@ -22,7 +22,9 @@ def git_findings(run: Run) -> Iterator[Finding]:
         fix = 'git config --global user.name "Your Name" && git config --global user.email you@example.com'
         yield Finding(False, "git has no identity to commit with", fix)
     elif git.signs:
-        trial = git.run("commit-tree", "-S", "-m", "Test", git.tree(tip), timeout=min(run.config.timeout, SIGNER_TIMEOUT))
+        trial = git.run(
+            "commit-tree", "-S", "-m", "Test", git.tree(tip), timeout=min(run.config.timeout, SIGNER_TIMEOUT)
+        )
         what = f"commit signing fails: {tail(trial.output, 500)}" if trial.code else "commits are signed"
         yield Finding(not trial.code, what, "unlock the key in your signing agent, so that it asks for no passphrase")
     if not git.run("grep", "-q", "^[^#]*filter=lfs", tip, "--", ":(glob)**/.gitattributes").code:

@@ -56,7 +56,7 @@ class Pulls:
     def stack(self, task: Task) -> tuple[str | None, list[str]]:
         """The trunk with the open pull requests that the task depends on; no commit if they conflict."""
         below = {name: pull for name in task.depends_on if (pull := self.journal.record(name).pull)}
-        return self.git.combine(*map(self.tip_of, below.values()), self.trunk()), list(below)
+        return self.git.combine(*[*map(self.tip_of, below.values()), self.trunk()]), list(below)
 
     def hold(self, task_id: str, tip: str) -> None:
         self.journal.hold(task_id, self.git.commits(tip, f"^{self.base.tip()}"))
@@ -113,7 +113,10 @@ class Pulls:
         """Push and open it if that is safe. Otherwise it stays local, and its `note` says why."""
         pull = self.get(task.id)
         try:
-            url, note = self.project.ask("forge", "bucket_publish_pull", str, proposal=self._proposal(task.id, pull)), ""
+            url, note = (
+                self.project.ask("forge", "bucket_publish_pull", str, proposal=self._proposal(task.id, pull)),
+                "",
+            )
         except BucketError as error:
             why = self.ledger.site.secrets.redact(str(error))
             url, note = pull.url, f"not pushed: {why}\nThen: bucket pr publish {shlex.quote(task.id)}"
@@ -141,7 +144,9 @@ class Pulls:
         if not feedback and pull.url and self.project.answers("forge", "bucket_pull_feedback"):
             feedback = self.project.ask("forge", "bucket_pull_feedback", str | None, url=pull.url) or ""
         if not feedback.strip():
-            raise BucketError(f'there is no feedback to pass on. Give some: bucket pr revise {task.id} "what to change"')
+            raise BucketError(
+                f'there is no feedback to pass on. Give some: bucket pr revise {task.id} "what to change"'
+            )
         self.ledger.reopen(task, f"Feedback on the pull request:\n{feedback}")
 
 

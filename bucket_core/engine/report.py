@@ -91,16 +91,20 @@ class Report:
         return vars(self) | {"tasks": list(map(vars, self.tasks)), "spans": list(map(vars, self.spans))}
 
 
-def build_report(source: Source, backlog: Backlog, run: int | None = None, stop: tuple[str, str] | None = None) -> Report:
+def build_report(
+    source: Source, backlog: Backlog | None = None, run: int | None = None, stop: tuple[str, str] | None = None
+) -> Report:
     """The journal's account of a run (by default the last), with each open task as it stands now."""
-    journal = source.journal
+    journal, backlog = source.journal, backlog or source.read()
     rows = journal.rows("SELECT * FROM runs WHERE id = coalesce(?, id) ORDER BY id DESC LIMIT 1", run)
     if run and not rows:
         raise BucketError(f"there is no run {run}")
     report, selected = Report(), set[str]()
     if rows:
         report, selected = _header(rows[0], stop), set(json.loads(rows[0]["selected"]))
-    entries = {row[0]: json.loads(row[1]) for row in journal.rows("SELECT task, data FROM outcomes WHERE run = ?", report.run)}
+    entries = {
+        row[0]: json.loads(row[1]) for row in journal.rows("SELECT task, data FROM outcomes WHERE run = ?", report.run)
+    }
     planner, records = planner_for(source, backlog), journal.records("failures", "pull", "progress")
     tasks = {name: TaskReport(name, **entry, in_run=True) for name, entry in entries.items()}
     for task in backlog.tasks.values():
@@ -115,7 +119,9 @@ def build_report(source: Source, backlog: Backlog, run: int | None = None, stop:
                     entry.reason = "\n".join(filter(None, [record.pull.url, record.pull.why, record.pull.note]))
     report.tasks = _in_merge_order(tasks)
     report.problems = [str(problem) for problem in source.problems(backlog) if problem.error]
-    report.notices = [row[0] for row in journal.rows("SELECT text FROM notices WHERE run = ? ORDER BY rowid", report.run)]
+    report.notices = [
+        row[0] for row in journal.rows("SELECT text FROM notices WHERE run = ? ORDER BY rowid", report.run)
+    ]
     report.kept = {path: why for path, why in (journal.recall("kept") or {}).items() if Path(path).exists()}
     _add_spans(report, tasks, journal.rows("SELECT * FROM spans WHERE run = ? ORDER BY id", report.run))
     return report

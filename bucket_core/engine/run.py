@@ -28,7 +28,7 @@ from .meter import Meter
 LEAST_FREE_SPACE = 2**20
 
 
-class Paused(Exception):
+class Paused(Halt):
     """The run is stopping, and will not make this agent call."""
 
 
@@ -163,7 +163,9 @@ class Run:
             self.stop(Stopped.INTERRUPTED, "stopped on request")
             if now:
                 self.abort()
-            self.notice("ending agents and saving their work" if now else "finishing running tasks; Ctrl-C again ends them")
+            self.notice(
+                "ending agents and saving their work" if now else "finishing running tasks; Ctrl-C again ends them"
+            )
 
         # In a thread, because the code that was interrupted may hold a lock that this needs.
         threading.Thread(target=respond, daemon=True).start()

@@ -109,7 +109,9 @@ class Starter:
     def _own_commits(self, job: Job, base: str) -> set[str]:
         """What was committed in the job's worktree since it got it, and what its branch held before."""
         worktree, own = self.run.bench.worktree_of(job), set[str]()
-        for line in worktree.git("log", "-g", "--no-show-signature", "--format=%H %gs").splitlines() if worktree else ():
+        for line in (
+            worktree.git("log", "-g", "--no-show-signature", "--format=%H %gs").splitlines() if worktree else ()
+        ):
             commit, _, action = line.partition(" ")
             if re.fullmatch(rf"checkout: moving from [0-9a-f]{{40,}} to {re.escape(job.branch)}", action):
                 return own | set(self.git.commits(commit, f"^{base}"))

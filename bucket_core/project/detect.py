@@ -36,6 +36,10 @@ def detect_commands(root: Path) -> dict[str, list[str]]:
     return commands
 
 
-def detect_agent() -> dict[str, Any]:
-    """Settings for the first known agent on the PATH."""
-    return next((settings for program, settings in AGENTS.items() if shutil.which(program)), {})
+def detect_agent(name: str | None = None) -> dict[str, Any]:
+    """Settings for the agent or executor named; by default, for the first known agent on the PATH."""
+    installed = [settings for program, settings in AGENTS.items() if shutil.which(program)]
+    if not name:
+        return dict(next(iter(installed), {}))
+    fitting = (settings for settings in [*installed, *AGENTS.values()] if settings["executor"] == name)
+    return dict(AGENTS.get(name) or next(fitting, {"executor": name}))

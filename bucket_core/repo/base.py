@@ -25,7 +25,7 @@ UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "r
 HOOK_TIMEOUT = 600
 
 
-class Refused(Exception):
+class Refused(BucketError):
     """The checkout is in no state to take this now. Nothing was changed."""
 
 
@@ -74,7 +74,9 @@ class Base:
         if (tip := self.tip()) != self._scanned:
             if self._scanned and not self.git.contains(tip, self._scanned):
                 self._landings, self._scanned = {}, None
-            fields = "%x00".join(f"%(trailers:key={key},valueonly,separator=%x01)" for key in (TASK_TRAILER, SPEC_TRAILER))
+            fields = "%x00".join(
+                f"%(trailers:key={key},valueonly,separator=%x01)" for key in (TASK_TRAILER, SPEC_TRAILER)
+            )
             span = f"{self._scanned}..{tip}" if self._scanned else tip
             options = ("--first-parent", "--reverse", "--no-commit-header", f"--grep=^{TASK_TRAILER}: ")
             for line in self.git("rev-list", *options, f"--format=%H%x00{fields}", span).split("\n"):
@@ -176,7 +178,9 @@ class Base:
             edits: dict[str, str] = self.journal.recall("task-edits") or {}
             for path in edits:
                 staging_path((root / path).resolve()).unlink(missing_ok=True)
-            edits = {path: text for path, text in edits.items() if (root / path).exists() and not self._as_committed(path)}
+            edits = {
+                path: text for path, text in edits.items() if (root / path).exists() and not self._as_committed(path)
+            }
             try:
                 if edits and self._checkout() == root:
                     self._commit(edits)
@@ -190,7 +194,9 @@ class Base:
         message = subject + "\n\n" + "".join(f"- {line}\n" for line in lines) * (len(lines) > 1)
         self.tip()
         with self._journalled(self.config.root):
-            result = self.git.run("commit", "-q", "--only", "-F-", "--", *literal(edits), stdin=message, timeout=self.timeout)
+            result = self.git.run(
+                "commit", "-q", "--only", "-F-", "--", *literal(edits), stdin=message, timeout=self.timeout
+            )
         self.expect(self.git.resolve(self.ref) or "")
         if result.code and (".lock'" in result.errors or "No space left" in result.errors):
             raise Refused

@@ -137,7 +137,9 @@ class Branch:
 
     def _checked(self, head: str) -> str:
         if (self.worktree.path / ".gitmodules").exists() and (left := self.worktree.status().changed):
-            raise GitError(f"edits inside the submodule {left[0]} cannot be committed. They are in {self.worktree.path}")
+            raise GitError(
+                f"edits inside the submodule {left[0]} cannot be committed. They are in {self.worktree.path}"
+            )
         return head
 
     def _head(self) -> str:
@@ -155,7 +157,9 @@ class Branch:
         for commit in made:
             if self.git.run(*NO_HOOKS, "merge", "-q", "--ff", "--no-edit", "-Xtheirs", commit, timeout=60).code:
                 self.git(*NO_HOOKS, "reset", "-q", "--hard")
-                self.site.notice(f"{self.task_id}: the agent rewrote history. Its version is refs/bucket/rescued/{commit}")
+                self.site.notice(
+                    f"{self.task_id}: the agent rewrote history. Its version is refs/bucket/rescued/{commit}"
+                )
             else:
                 self.repo("update-ref", "-d", f"refs/bucket/rescued/{commit}")
         self.tip = self._head()

@@ -49,9 +49,13 @@ def bucket_config_tables() -> dict[str, type[Table]]:
 @hookimpl
 def bucket_check(config: Config) -> list[Finding]:
     present = bool(find_spec("distributed"))
-    findings = [Finding(present, f"Dask is {'installed' if present else 'missing'}", "install Bucket with its [dask] extra")]
+    findings = [
+        Finding(present, f"Dask is {'installed' if present else 'missing'}", "install Bucket with its [dask] extra")
+    ]
     if config.copy_files and not config.table(Settings).send_copy:
-        findings.append(Finding(True, "`copy` files are not sent to workers without dask.send_copy = true", announce=True))
+        findings.append(
+            Finding(True, "`copy` files are not sent to workers without dask.send_copy = true", announce=True)
+        )
     return findings
 
 

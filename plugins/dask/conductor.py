@@ -54,7 +54,9 @@ class WorkerLost(Exception):
 def kit_for(config: Config, settings: Settings, git: Git) -> station.Kit:
     shared = config.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True) | config.tables
     left_out = CONDUCTORS_OWN | {config.source, config.forge}
-    files = {"bucket.toml": tomli_w.dumps({key: value for key, value in shared.items() if key not in left_out}).encode()}
+    files = {
+        "bucket.toml": tomli_w.dumps({key: value for key, value in shared.items() if key not in left_out}).encode()
+    }
     for name, folder in zip(dict.fromkeys(config.preset), config.preset_dirs, strict=True):
         contents = (file for file in folder.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
         files |= {f"presets/{name}/{file.relative_to(folder)}": file.read_bytes() for file in contents}

@@ -53,7 +53,9 @@ class Returned(NamedTuple):
 class Station:
     def __init__(self, kit: Kit) -> None:
         self.kit, self.worker = kit, get_worker()
-        homes = (private_dir(user_state_path("bucket") / "worker" / f"{kit.repository}-{n}") for n in itertools.count(1))
+        homes = (
+            private_dir(user_state_path("bucket") / "worker" / f"{kit.repository}-{n}") for n in itertools.count(1)
+        )
         # Workers that share a machine each take the first clone that is free.
         home, self.lock = next((home, lock) for home in homes if (lock := try_lock(home / "lock")))
         self.git = Git(root := private_dir(home / "clone"))
@@ -89,7 +91,9 @@ class Station:
             except Interrupted:
                 step = None
             tip = (job.branch and git.resolve(ref)) or sent[0]
-            return Returned(step, tip, pack(git, job.task.id, [tip], sent), log.read_bytes()[-LARGEST_LOG:] if log.exists() else b"")
+            return Returned(
+                step, tip, pack(git, job.task.id, [tip], sent), log.read_bytes()[-LARGEST_LOG:] if log.exists() else b""
+            )
 
     def close(self) -> None:
         self.bench.abort()

@@ -37,7 +37,9 @@ def bucket_check(config: Config) -> list[Finding]:
     if config.wrap or config.workers:  # it runs elsewhere
         return []
     present = bool(find_spec("acp"))
-    sdk = Finding(present, f"the ACP SDK is {'installed' if present else 'missing'}", "install Bucket with its [acp] extra")
+    sdk = Finding(
+        present, f"the ACP SDK is {'installed' if present else 'missing'}", "install Bucket with its [acp] extra"
+    )
     return [sdk, installed(config.table(Settings).run, "correct `run` under [acp]")]
 
 

@@ -57,7 +57,9 @@ def bucket_check(config: Config, thorough: bool) -> list[Finding]:
         findings.append(Finding(True, f"claude uses {KEY}, so this run is billed by the token", announce=True))
     elif thorough and findings[0].ok:
         known = _login(tuple(settings.command))
-        findings.append(Finding(bool(known), f"claude is {'logged' if known else 'not logged'} in", "claude auth login"))
+        findings.append(
+            Finding(bool(known), f"claude is {'logged' if known else 'not logged'} in", "claude auth login")
+        )
     return findings
 
 
@@ -69,7 +71,9 @@ def bucket_execute(config: Config, request: AgentRequest) -> AgentResult:
     argv += [f"--max-budget-usd={max(request.max_cost, 0.0001):.4f}"] if request.max_cost is not None else []
     env = dict.fromkeys(OUTER_SESSION if _metered(settings) else (*OUTER_SESSION, KEY))
     state = [Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"), Path.home() / ".claude.json"]
-    done = request.run([*argv, *settings.args], stdin=request.prompt, env=env, on_line=json_lines(stream.read), state=state)
+    done = request.run(
+        [*argv, *settings.args], stdin=request.prompt, env=env, on_line=json_lines(stream.read), state=state
+    )
     return stream.result(done)
 
 

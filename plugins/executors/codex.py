@@ -34,7 +34,9 @@ class Settings(Table):
 def _logged_in(command: tuple[str, ...]) -> bool:
     env = {name: value for name, value in os.environ.items() if name != KEY}
     try:
-        return not subprocess.run([*command, "login", "status"], env=env, input=b"", capture_output=True, timeout=30).returncode
+        return not subprocess.run(
+            [*command, "login", "status"], env=env, input=b"", capture_output=True, timeout=30
+        ).returncode
     except (OSError, subprocess.TimeoutExpired):
         return False
 

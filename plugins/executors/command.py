@@ -22,7 +22,11 @@ def bucket_config_tables() -> dict[str, type[Table]]:
 
 @hookimpl
 def bucket_check(config: Config) -> list[Finding]:
-    return [] if config.wrap or config.workers else [installed(config.table(Settings).run, "correct `run` under [command]")]
+    return (
+        []
+        if config.wrap or config.workers
+        else [installed(config.table(Settings).run, "correct `run` under [command]")]
+    )
 
 
 @hookimpl

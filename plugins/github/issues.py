@@ -13,7 +13,9 @@ from ..sources.program import raising, task_or_problem
 from . import api
 
 REFERENCE = r"(?:[\w.-]+/[\w.-]+)?#\d+|https://\S+/issues/\d+"
-BLOCKED_BY = re.compile(rf"(?:blocked[ -]by|depends[ -]on)((?:[\s,:*-]*(?:and\s+)?(?:\[[ x]\] *)?(?:{REFERENCE}))+)", re.I)
+BLOCKED_BY = re.compile(
+    rf"(?:blocked[ -]by|depends[ -]on)((?:[\s,:*-]*(?:and\s+)?(?:\[[ x]\] *)?(?:{REFERENCE}))+)", re.I
+)
 INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
 
 

@@ -22,12 +22,17 @@ def layout(report: Report) -> tuple[dict[str, tuple[int, int, str]], list[tuple[
     graph.add_nodes_from(tasks)
     graph.add_edges_from(edges)
     groups = networkx.condensation(graph)  # a cycle becomes one node, so that there are always layers
-    layers = [sorted(n for group in layer for n in groups.nodes[group]["members"]) for layer in networkx.topological_generations(groups)]
+    layers = [
+        sorted(n for group in layer for n in groups.nodes[group]["members"])
+        for layer in networkx.topological_generations(groups)
+    ]
     return {n: (x, y, tasks[n].outcome) for x, layer in enumerate(layers) for y, n in enumerate(layer)}, edges
 
 
 def render(report: Report) -> str:
-    template = jinja2.Template(Path(__file__).with_name("report.html").read_text("utf-8"), autoescape=True, trim_blocks=True)
+    template = jinja2.Template(
+        Path(__file__).with_name("report.html").read_text("utf-8"), autoescape=True, trim_blocks=True
+    )
     nodes, edges = layout(report)
     slots = sorted({span.slot for span in report.spans}, key=lambda slot: slot or 10**6)
     length = max(report.ended - report.started, 0.001)

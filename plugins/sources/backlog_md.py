@@ -84,4 +84,6 @@ class BacklogSource:
     def bucket_close_task(self, config: Config, task: Task) -> bool:
         folder, now = self.folder(config), datetime.now(UTC).strftime("%Y-%m-%d %H:%M")
         current = folder.view(task.id)
-        return bool(current and current.closed) or folder.change(task, lambda _: {"status": self.done, "updated_date": now})
+        return bool(current and current.closed) or folder.change(
+            task, lambda _: {"status": self.done, "updated_date": now}
+        )

@@ -10,7 +10,12 @@ from .labels import autonomy_from
 from .shell import ShellSource
 
 STATUSES = {"open": READY, "closed": DONE, "tombstone": "closed/deleted", "deferred": "planning/backlog"}
-SECTIONS = {"description": "Description", "design": "Design", "acceptance_criteria": "Acceptance criteria", "notes": "Notes"}
+SECTIONS = {
+    "description": "Description",
+    "design": "Design",
+    "acceptance_criteria": "Acceptance criteria",
+    "notes": "Notes",
+}
 WORK = ("task", "bug", "feature", "chore")
 
 

@@ -142,7 +142,11 @@ def _weight(value: Any, allowance: int) -> int:
 
 def scalar(value: Any) -> str:
     """A value on one line, which reads back as the same strings in any YAML reader."""
-    if isinstance(value, str) and re.fullmatch(r"[A-Za-z][\w/-]*( [\w/-]+)*", value, re.A) and yaml.safe_load(value) == value:
+    if (
+        isinstance(value, str)
+        and re.fullmatch(r"[A-Za-z][\w/-]*( [\w/-]+)*", value, re.A)
+        and yaml.safe_load(value) == value
+    ):
         return value
     unsafe = "[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]"
     return re.sub(unsafe, lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))

@@ -24,7 +24,11 @@ def bucket_defaults(root: Path) -> dict[str, list[str]]:
         scripts = json.loads((root / "package.json").read_bytes()).get("scripts", {})
     except (OSError, ValueError):  # the install command says what is wrong, in its own words
         scripts = {}
-    names = [name for name in ("typecheck", "lint", "test") if "no test specified" not in scripts.get(name, "no test specified")]
+    names = [
+        name
+        for name in ("typecheck", "lint", "test")
+        if "no test specified" not in scripts.get(name, "no test specified")
+    ]
     inputs = [*INSTALLS, "package.json", "packages/*/package.json", "apps/*/package.json", ".npmrc"]
     verify = [f"CI=true {install.split()[0]} run {name}" for name in names]
     return {"setup": [install], "setup_inputs": inputs} | ({"verify": verify} if verify else {})

@@ -1,0 +1,18 @@
+"""The `bucket` command."""
+
+import gc
+
+
+def main() -> None:
+    # Starting up makes many objects and no garbage, so collections would only slow it down.
+    gc.set_threshold(200_000, 20, 20)
+    from .cli import bucket
+
+    try:
+        bucket(prog_name="bucket")
+    finally:
+        gc.freeze()
+
+
+if __name__ == "__main__":
+    main()

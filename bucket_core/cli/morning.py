@@ -1,0 +1,121 @@
+"""Commands that show a run, and clear up after it."""
+
+from __future__ import annotations
+
+import codecs
+import time
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from ..backlog.source import Source
+from ..engine.report import build_report
+from ..errors import BucketError
+from ..project.opening import open_project
+from ..system.text import duration, money, printable
+from .options import json_option, open_ledger, rendered, show_report, task_argument
+from .output import say, say_json, table
+
+
+@click.command()
+@click.option("--wait", type=click.FloatRange(0), default=0, metavar="SECONDS", help="First wait for the run to end.")
+@json_option
+def status(wait: float, as_json: bool) -> None:
+    """Show what the current run is doing, or how the last one ended.
+
+    Example: bucket status
+    """
+    from .running import running_pid
+
+    source, deadline = Source(open_project()), time.monotonic() + wait
+    while time.monotonic() < deadline and running_pid(source.journal):
+        time.sleep(0.2)
+    report = build_report(source)
+    rows = source.journal.rows("SELECT * FROM spans WHERE run = ? AND ended IS NULL ORDER BY slot", report.run)
+    active = [
+        {key: row[key] for key in ("slot", "task", "phase", "started", "action")} for row in rows if report.running
+    ]
+    busy = {name for entry in active for name in entry["task"].split(", ")}
+    counts = Counter(task.outcome for task in report.tasks if task.id not in busy)
+    if as_json:
+        facts = {key: getattr(report, key) for key in ("run", "running", "reason", "cost_usd", "unpriced_calls")}
+        return say_json(
+            facts | {"stopped": None if report.running else report.stopped, "active": active, "counts": counts}
+        )
+    state = "is running" if report.running else f"ended: {report.stopped}. {report.reason}".strip()
+    say(f"Run {report.run} {state}" if report.run else "No run yet.")
+    if active:
+        cells = [
+            (a["slot"] or "queue", a["task"], a["phase"], duration(time.time() - a["started"]), a["action"] or "")
+            for a in active
+        ]
+        say(table([str(cell) for cell in row] for row in cells))
+    spend = [f"spend {money(report.cost_usd, report.unpriced_calls)}"] if report.agent_calls else []
+    say(", ".join([*(f"{count} {outcome}" for outcome, count in counts.items()), *spend]) or "No open tasks.")
+
+
+@click.command()
+@task_argument
+@click.option("-f", "--follow", is_flag=True, help="Keep printing for as long as the run goes on.")
+def logs(name: str, follow: bool) -> None:
+    """Print a task's agent and verify output. The ID `queue` is the merge queue's.
+
+    Example: bucket logs add-csv-export -f
+    """
+    from ..engine.bench import log_path
+    from .running import running_pid
+
+    source = Source(project := open_project())
+    path = log_path(project.config, name)
+    path = path if path.exists() or name == "queue" else log_path(project.config, source.read().find(name).id)
+    while follow and not path.exists() and running_pid(source.journal):
+        time.sleep(0.2)
+    if not path.exists():
+        raise BucketError(f"there is no log for {name}, as nothing has run for it")
+    decoder, going = codecs.getincrementaldecoder("utf-8")("replace"), True
+    with path.open("rb") as file:
+        while going:
+            going = follow and bool(running_pid(source.journal))
+            while chunk := file.read(2**16):
+                click.echo(printable(decoder.decode(chunk)), nl=False)
+            time.sleep(0.2 * going)
+
+
+@click.command()
+@click.option("--format", "style", default="text", show_default=True, help="text, markdown, json or html.")
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to a file.")
+@click.option("--run", type=click.IntRange(1), help="An earlier run, by its number.")
+@json_option
+def report(style: str, output: Path | None, run: int | None, as_json: bool) -> None:
+    """Show what needs you, and what the last run landed.
+
+    Example: bucket report --format html -o night.html
+    """
+    import json
+
+    project = open_project()
+    found, style = build_report(Source(project), run=run), "json" if as_json else {"md": "markdown"}.get(style, style)
+    if not output and style in ("text", "json"):
+        return show_report(project, found, style == "json")
+    text = json.dumps(found.as_json()) if style == "json" else click.unstyle(rendered(project, found, style))
+    if output:
+        output.write_text(text, encoding="utf-8")
+    else:
+        click.echo(text)
+
+
+@click.command()
+def clean() -> None:
+    """Remove idle worktrees and merged branches. Anything that holds unsaved work stays.
+
+    Example: bucket clean
+    """
+    from ..engine.cleaning import clean_up
+
+    with open_ledger() as ledger:
+        results = clean_up(ledger)
+    say(
+        "\n".join(f"kept {what}: {why}" if why else f"removed {what}" for what, why in results.items())
+        or "Nothing to clean."
+    )
