@@ -25,7 +25,9 @@ def find_gaps(spec: Spec, rules: Readiness, exists: Callable[[str], bool]) -> li
 
 
 def _structure(spec: Spec, rules: Readiness) -> Iterator[Gap]:
-    required = [((heading,), "the section is required") for heading in rules.sections]
+    required: list[tuple[tuple[str, ...], str]] = [
+        ((heading,), "the section is required") for heading in rules.sections
+    ]
     if "goal" in rules.checks and is_placeholder(spec.opening):
         required.append((GOAL, "say what the task should achieve"))
     if "criteria" in rules.checks:

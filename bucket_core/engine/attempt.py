@@ -50,7 +50,7 @@ def commands_for(shell: Shell, checks: list[Check], detect: bool) -> tuple[list[
 
 def call_agent(job: Job, shell: Shell, **values: object) -> tuple[AgentResult, Reply]:
     site, config, role, task = shell.site, shell.site.config, job.role or "", job.task
-    defaults = {"anchor": None, "answers": [], "last_failure": "", "in_place": False}
+    defaults: dict[str, object] = {"anchor": None, "answers": [], "last_failure": "", "in_place": False}
     prompt = render(site.project, role, task, **defaults | job.context | values, verify=[c.run for c in job.checks])
     reported = 0.0
 

@@ -76,7 +76,7 @@ class Definer:
             if texts := fillable(Spec(self.task.body), self.gaps(), result.text):
                 with self.ledger.journal.editing(self.task.id) as record:
                     record.auto_defined = True
-                note = f"AUTO-DEFINED: on {date.today()} an agent wrote {', '.join(texts)}. Check the spec as well as the code."
+                note = f"AUTO-DEFINED: on {date.today()} an agent wrote {', '.join(texts)}. Check the spec too."
                 self.write(texts, "" if NOTE.search(self.task.body) else note)
             self.excuse = "Auto-define did not fill these gaps."
         return self.gaps()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 DECORATION = " \t*_`#>"
@@ -23,8 +24,8 @@ class Reply:
         lines = _lines(text)
         # A line is an echo if it follows the same line as in the prompt. One that merely equals a prompt line
         # is not: a task about verdicts can hold the very words that an honest reviewer ends with.
-        pairs = set(zip(asked, asked[1:], strict=False))
-        self.lines = [line for before, line in zip(["", *lines], lines, strict=False) if (before, line) not in pairs]
+        pairs = set(pairwise(asked))
+        self.lines = [line for before, line in pairwise(["", *lines]) if (before, line) not in pairs]
         self.last = lines[-1] if lines and tuple(lines[-2:]) not in pairs else ""
         self.text = text.replace(prompt.strip(), "").strip()
 

@@ -77,7 +77,6 @@ class Run:
             if not self.exclusive:  # an exclusive run commits its task files in `finish`
                 exits.enter_context(self.ledger)
             exits.callback(self.bench.close)
-            exits.callback(lambda: self.workers is self.bench or self.workers.close())
             if threading.current_thread() is threading.main_thread() and self.exclusive:
                 for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
                     if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # respect nohup
@@ -121,6 +120,7 @@ class Run:
     def use_configured_workers(self) -> None:
         if "workers" in self.project.seats and self.workers is self.bench:
             self.workers = self.project.ask("workers", "bucket_workers", object, emit=self.emit)
+            self._exits.callback(self.workers.close)
 
     def stop(self, how: Stopped, reason: str) -> None:
         """The gravest cause is the one that is reported."""

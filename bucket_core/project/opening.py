@@ -121,8 +121,10 @@ def _fill_seats(project: Project) -> None:
         chosen = next((name for name in volunteers if name.startswith("preset:")), None)
         if not chosen and setting not in config.model_fields_set and setting in ("source", "executor"):
             chosen = next(iter(volunteers), None)
-        if chosen or named:
-            project.seats[setting] = plugins.seat(setting, chosen) if chosen else plugins.activate(setting, named)
+        if chosen:
+            project.seats[setting] = plugins.seat(setting, chosen)
+        elif named:
+            project.seats[setting] = plugins.activate(setting, named)
     if "executor" in project.seats:
         project.executors[config.agent(config.executor).executor] = project.seats["executor"]
     for name in sorted(config.agent_names()):

@@ -14,7 +14,7 @@ from .detect import detect_agent, detect_commands, fitting_presets
 from .opening import CONFIG, open_project
 
 PRESET = {
-    "preset.toml": '# Any key of bucket.toml, which overrides what is set here.\n# verify = ["make test"]\n# executor = "codex"\n',
+    "preset.toml": '# Any key of bucket.toml, which wins over this file.\n# verify = ["make test"]\n',
     "rules.md": "Keep each change small, and follow the style of the code around it.\n",
     "plugin.py": '''"""This preset's hooks. Delete the file if it needs none."""
 

@@ -110,7 +110,8 @@ def run_process(command: Command, stdin: str, watch: Watch, mark_name: str) -> C
             seen.update(orphans.marked(mark_name, mark.__eq__, set(psutil.pids()) - before))
             orphans.end(list(seen), group=child.pid)
     output.split(b"\n")
-    return Completed(child.returncode, *(s.decode(errors="replace") for s in (output.stdout, output.stderr)), timed_out)
+    stdout, stderr = (stream.decode(errors="replace") for stream in (output.stdout, output.stderr))
+    return Completed(child.returncode, stdout, stderr, timed_out)
 
 
 def _pump(child: subprocess.Popen[bytes], stdin: bytes, output: _Output, seen: set[psutil.Process]) -> str:

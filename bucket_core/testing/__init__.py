@@ -19,7 +19,7 @@ __all__ = ["Call", "Repo", "ScriptedAgent", "SourceConformance", "agent", "repo"
 
 @pytest.fixture
 def repo(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Repo]:
-    """A real repository with one commit and a scripted agent, in an environment with an empty home and no credentials."""
+    """A real repository with one commit and a scripted agent, with an empty home and no credentials."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     for name in [name for name in os.environ if not name.startswith("PYTEST_")]:
         monkeypatch.delenv(name)

@@ -89,7 +89,7 @@ class Cluster:
         if not target:
             threads = -(-self.config.jobs // settings.local_workers)
             local = {"host": "127.0.0.1", "security": True, "dashboard_address": None, "silence_logs": logging.ERROR}
-            target = self.exits.enter_context(LocalCluster(None, settings.local_workers, threads, **local))  # type: ignore[arg-type]
+            target = self.exits.enter_context(LocalCluster(None, settings.local_workers, threads, **local))
         elif target.startswith(("tls://", "wss://")):
             given = {"tls_ca_file": settings.ca_file, "tls_client_cert": settings.cert, "tls_client_key": settings.key}
             paths = {key: str(self.config.root / os.path.expanduser(path)) for key, path in given.items() if path}

@@ -27,7 +27,8 @@ class Client:
     """Offers no files or terminals of its own, and allows what the agent asks to do."""
 
     def __init__(self) -> None:
-        self.reply, self.cost = "", None
+        self.reply = ""
+        self.cost: float | None = None
 
     async def request_permission(self, options: list[schema.PermissionOption], **_: Any) -> Any:
         allowed = sorted((o for o in options if o.kind.startswith("allow")), key=lambda o: o.kind != "allow_once")

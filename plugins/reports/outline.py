@@ -53,10 +53,8 @@ def _evidence(task: TaskReport) -> tuple[str, ...]:
     """What Bucket saw is kept apart from what agents said."""
     if not task.attempts or not task.in_run:
         return ()
-    tokens = f", {task.tokens} tokens" if task.tokens else ""
-    lines = [
-        f"{duration(task.seconds)}, {task.attempts} attempt(s), cost {money(task.cost_usd, task.unpriced_calls)}{tokens}"
-    ]
+    cost = money(task.cost_usd, task.unpriced_calls) + (f", {task.tokens} tokens" if task.tokens else "")
+    lines = [f"{duration(task.seconds)}, {task.attempts} attempt(s), cost {cost}"]
     if task.outcome in ("merged", "pr"):
         lines.append(f"Bucket verified: {'; '.join(task.verified) or 'nothing, as no verify command ran'}")
     lines += [f"The reviewer said: {task.verdict}"] if task.verdict else []

@@ -102,14 +102,15 @@ class _Reader:
             raise self.fault("the frontmatter holds a second document", extra)
         return fields
 
-    def items(self, end: type) -> Iterator[Any]:
+    def items(self, end: Any) -> Iterator[Any]:
         while not isinstance(event := next(self.events), end):
             yield event
         if event.end_mark.index > event.start_mark.index:  # a bracket; the end of a block takes up no room
             self.last = event
 
     def value(self, event: Any, depth: int) -> Any:
-        self.last, value = event, None
+        value: Any
+        self.last = event
         if depth > DEEPEST:
             raise self.fault(f"the frontmatter is nested deeper than the limit of {DEEPEST}", event)
         if isinstance(event, yaml.AliasEvent):
