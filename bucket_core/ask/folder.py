@@ -76,7 +76,10 @@ class Folder:
     def merge(self, onto: str) -> list[str]:
         return []
 
-    def verified(self, agent_follows: bool) -> None:
+    def soil(self) -> None:
+        """What verify leaves is never counted as work, so there is nothing to note."""
+
+    def tidy(self) -> None:
         """The folder is the user's, so nothing is cleaned from it."""
 
 

@@ -36,7 +36,8 @@ class Place(Protocol):
     def begin(self, onto: str) -> None: ...
     def save(self, finished: bool = True) -> None: ...
     def changes(self, onto: str, own_file: str | None) -> Changes: ...
-    def verified(self, agent_follows: bool) -> None: ...
+    def soil(self) -> None: ...
+    def tidy(self) -> None: ...
 
 
 def commands_for(shell: Shell, checks: list[Check], detect: bool) -> tuple[list[str], list[Check]]:
@@ -124,6 +125,7 @@ class Attempt:
             said = f" It said:\n{progress.summary}" if progress.summary else ""
             raise _Stop(End.FAILED, f"the agent changed nothing.{said}")
         progress.paths = changes.paths[:1000]
+        self.place.soil()
         failure = "conflict markers are left in the changes" if changes.has_markers else self._check()
         if failure and progress.fixed:
             raise _Stop(End.FAILED, failure)
@@ -132,7 +134,8 @@ class Attempt:
         else:
             progress.phase = Phase.REVIEW if job.reviewer and not progress.reviewed else Phase.LAND
             progress.verified = self.place.tip
-        self.place.verified(agent_follows=progress.phase is not Phase.LAND)
+        if progress.phase is not Phase.LAND:
+            self.place.tidy()
 
     def fix(self) -> None:
         self.place.catch_up(self.progress.onto)

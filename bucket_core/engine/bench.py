@@ -16,7 +16,6 @@ from ..repo.pool import Pool
 from ..repo.shell import Shell
 from ..repo.site import Site
 from ..repo.worktree import Worktree
-from ..system import orphans
 from ..system.files import append_private, private_dir
 from ..system.text import safe_name
 from .attempt import Attempt, call_agent
@@ -62,7 +61,6 @@ class Bench:
     def open(cls, project: Project, emit: Callable[[Event], None]) -> Bench:
         """A bench for a worker's own clone, with whatever an earlier worker left there ended and saved."""
         bench = cls(Site(project, emit))
-        orphans.end_orphans(bench.site.mark)
         bench.pool.recover()
         return bench
 

@@ -89,7 +89,7 @@ class Run:
 
     def begin(self, base: str, selected: str = "[]") -> None:
         """Clear up after a run that died, then record this one."""
-        orphans.end_orphans(self.site.mark)
+        orphans.end_orphans(self.config.state_dir)
         died = self.journal.rows("SELECT started FROM runs WHERE ended IS NULL ORDER BY id DESC LIMIT 1")
         row = (orphans.myself(), base, time.time(), selected)
         self.id = self.journal.write("INSERT INTO runs (owner, base, started, selected) VALUES (?, ?, ?, ?)", *row)

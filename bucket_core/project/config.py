@@ -50,7 +50,7 @@ def _inside(paths: list[str]) -> list[str]:
 Duration = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
 Lines = Annotated[list[str], BeforeValidator(_listed)]
 Argv = Annotated[list[str], BeforeValidator(_words)]
-Count = Annotated[int, Field(ge=1)]
+Count = Annotated[int, Field(ge=1, strict=True)]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -113,7 +113,7 @@ class Config(Table):
     setup: Lines = []
     setup_inputs: Lines = []
     copy_files: Annotated[Lines, AfterValidator(_inside)] = Field([], alias="copy")
-    jobs: Annotated[int, Field(ge=1, le=256)] = 3
+    jobs: Annotated[Count, Field(le=256)] = 3
     review: bool = True
     deliver: Annotated[Literal["merge", "pr"], BeforeValidator(_folded)] = "merge"
     protected: Lines = []

@@ -96,7 +96,7 @@ class Base:
             yield
 
     def _repair(self, checkout: Path, since: float, move: list[str] | None) -> None:
-        orphans.end_orphans(orphans.mark_name(self.config.state_dir))
+        orphans.end_orphans(self.config.state_dir)
         if not checkout.is_dir():
             return
         admin, common = admin_dir(checkout), self.config.state_dir.parent

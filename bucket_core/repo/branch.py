@@ -232,11 +232,12 @@ class Branch:
     def set_up(self, lines: list[str]) -> None:
         self.worktree.set_up(lines)
 
-    def verified(self, agent_follows: bool) -> None:
-        """Verify has run here and may have left files."""
+    def soil(self) -> None:
+        """Verify is about to run here, and may leave files."""
         self.worktree.clean = False
-        if agent_follows:
-            self.worktree.tidy()
+
+    def tidy(self) -> None:
+        self.worktree.tidy()
 
 
 def _modified(file: Path) -> int:

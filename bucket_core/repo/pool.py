@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ..errors import BucketError
+from ..system import orphans
 from ..system.files import locked, private_dir, try_lock
 from ..system.text import safe_name
 from .branch import Branch, CommitRejected, Lease, task_ref
@@ -60,10 +61,11 @@ class Pool:
         return worktree
 
     def _salvage(self, worktree: Worktree) -> None:
-        worktree.shell.end_remembered_child()
         in_use = worktree.home / "in-use"
         crashed = in_use.exists()
         in_use.touch()
+        if crashed:
+            orphans.end_orphans(self.site.config.state_dir)
         if not worktree.exists:
             if worktree.lease.exists() and worktree.path.exists():
                 raise GitError("its link to the repository is broken")

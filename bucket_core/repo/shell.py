@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -52,7 +52,7 @@ class Shell:
         return env | {"PWD": str(self.cwd), "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
 
     def watch(self, timeout: float) -> Watch:
-        return Watch(timeout, self.site.abort, log=self.log, on_start=self._remember)
+        return Watch(timeout, self.site.abort, log=self.log, on_start=partial(orphans.remember, self.site.config.state_dir, self.home.name))
 
     def run(
         self,
@@ -88,12 +88,3 @@ class Shell:
         for name, path in {"worktree": self.cwd, "git_dir": config.state_dir.parent, "scratch": self.scratch}.items():
             words = [word.replace(f"{{{name}}}", str(path)) for word in words]
         return words
-
-    def _remember(self, pid: int) -> None:
-        """For a child that drops its environment, and with it the mark by which a restart would know it."""
-        (self.home / "child").write_text(orphans.identity(pid))
-
-    def end_remembered_child(self) -> None:
-        file = self.home / "child"
-        if file.exists() and (pid := orphans.alive(file.read_text())):
-            orphans.end(orphans.family(pid), group=pid)

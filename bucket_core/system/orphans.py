@@ -18,6 +18,8 @@ from pathlib import Path
 
 import psutil
 
+from .files import private_dir
+
 GRACE = 3.0
 _calls = itertools.count()
 
@@ -89,8 +91,18 @@ def end(processes: list[psutil.Process], group: int | None = None) -> None:
         processes = wait_gone(processes, GRACE)
 
 
-def end_orphans(name: str) -> None:
+def remember(state_dir: Path, place: str, pid: int) -> None:
+    """For a child that drops its environment, and with it the mark by which a restart would know it."""
+    (private_dir(state_dir / "children") / place).write_text(f"{myself()} {identity(pid)}")
+
+
+def end_orphans(state_dir: Path) -> None:
     """End what dead Bucket processes left running. Their git commands may finish first."""
+    name = mark_name(state_dir)
+    for file in state_dir.glob("children/*"):
+        owner, _, child = file.read_text().partition(" ")
+        if not alive(owner) and (pid := alive(child)):
+            end(family(pid), group=pid)
 
     def abandoned(mark: str) -> bool:
         return not alive(mark.partition("/")[0])

@@ -1,0 +1,46 @@
+import json
+import random
+import signal
+
+from tests.support.cluster import cluster
+from tests.support.helpers import WRITE, add_preset, eventually, require, running
+
+
+def test_two_workers_land_a_graph_while_one_is_killed(repo, agent, tmp_path):
+    require("bwrap")
+    rng, names = random.Random(1), [f"t{number}" for number in range(30)]
+    for index, name in enumerate(names):
+        repo.task(name, depends_on=(needs := rng.sample(names[:index], min(index, rng.randint(0, 2)))))
+        seen = "".join(f"test -e {need}.txt && " for need in needs)
+        agent.on(name, implement=f'{seen}test ! -e {repo.path}/bucket.toml && test ! -e .env && {WRITE}; echo "in $HOME"')
+    add_preset(repo), repo.write("presets/team/rules.md", "The team's rule."), repo.commit(), repo.write(".env", "x")
+    hidden = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", str(repo.path), "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
+    with cluster(tmp_path / "cluster", 2, threads=2, prefix=hidden) as (address, workers):
+        repo.configure(workers="dask", dask={"address": address}, jobs=4, copy=[".env"])
+        stuck = 'mkdir "$here/once" 2>/dev/null && echo $HOME >"$here/victim" && sleep 300'
+        agent.on("t8", review=f"{stuck}; echo 'VERDICT: approve'")
+        run = repo.start("loop", "--json")
+        victim = eventually(lambda: (agent.folder / "victim").exists() and (agent.folder / "victim").read_text())
+        workers[int(victim.strip()[-1])].kill()
+        report = json.loads(run.communicate()[0])
+    assert sorted(repo.landed()) == sorted(names) and {task["attempts"] for task in report["tasks"]} == {1}
+    assert any("was lost" in notice for notice in report["notices"])
+    assert agent.roles("t8") == ["implement", "review", "review"], "only the phase that was running is repeated"
+    assert len({task["claimed"] for task in report["tasks"]}) == 2 and "The team's rule." in agent.calls()[0].prompt
+    assert "VERDICT: approve" in repo.bucket("logs", "t1").stdout
+
+
+def test_a_local_cluster_starts_by_itself_and_a_stop_brings_work_back(repo, agent):
+    repo.configure(workers="dask", dask={"local_workers": 1, "send_copy": True}, copy=[".env"])
+    repo.task("a"), repo.commit(), repo.write(".env", "sent")
+    agent.on(implement='cp .env seen; echo $$ >"$here/pid"; echo at work; sleep 300')
+    run = repo.start("loop")
+    eventually(lambda: agent.calls() and [a for a in repo.json("status")["active"] if a["action"] == "at work"])
+    run.send_signal(signal.SIGTERM)
+    assert (run.wait(), repo.git("show", "bucket/a:seen")) == (130, "sent")
+    assert not running((agent.folder / "pid").read_text())
+
+
+def test_a_plain_text_address_must_be_loopback(repo):
+    repo.configure(workers="dask", dask={"address": "tcp://cluster.invalid:8786"})
+    assert "use TLS" in repo.bucket("list", code=2).stderr

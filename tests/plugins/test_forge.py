@@ -1,0 +1,69 @@
+"""The real `gh`, a bare remote on disk, and a loopback stand-in for GitHub."""
+
+import pytest
+
+from tests.support.helpers import CRITERIA, VAGUE, outcomes
+
+PR = {"autonomy": "autonomous/pr"}
+
+
+@pytest.fixture(autouse=True)
+def published(repo, hub):
+    repo.configure(forge="github")
+    repo.task("a", VAGUE, **PR), repo.task("b", depends_on="a", **PR), repo.task("c", depends_on="a"), repo.commit()
+    repo.agent.replies(define=CRITERIA)
+    repo.git("init", "-q", "--bare", "../remote.git"), repo.git("remote", "add", "origin", str(repo.path.parent / "remote.git"))
+    repo.git("push", "-q", "origin", "main")
+
+
+def remote(repo):
+    return dict(line.split("\trefs/heads/")[::-1] for line in repo.git("ls-remote", "--heads", "origin").splitlines())
+
+
+def test_each_is_opened_exactly_once_even_if_github_errors_afterwards(repo, hub):
+    hub.fail_after_create, before = True, remote(repo)["main"]
+    assert outcomes(repo.loop()) == {"a": "pr", "b": "pr", "c": "waiting"}
+    repo.bucket("pr", "publish", "a")
+    assert [(pull["head"]["label"], pull["base"]) for pull in hub.pulls.values()] == [
+        ("octo:bucket/a", "main"),
+        ("octo:bucket/b", "bucket/a"),
+    ]
+    assert hub.pulls[1]["body"].startswith("> AUTO-DEFINED:") and repo.read("tasks/a.md").count("/pull/1") == 1
+    assert set(remote(repo)) == {"main", "bucket/a", "bucket/b"} and remote(repo)["main"] == before
+    assert "chore(tasks)" not in repo.git("log", "origin/bucket/b") and not [r for r in hub.requests if r[0] == "PUT"]
+
+
+def test_unpushed_commits_of_the_base_keep_it_local(repo, hub):
+    repo.write("private", "x"), repo.commit()
+    assert "unpushed commits" in repo.loop("a")["a"]["reason"] and (hub.pulls, list(remote(repo))) == ({}, ["main"])
+    repo.git("push", "-q", "origin", "main")
+    assert "/pull/1" in repo.bucket("pr", "publish", "a").stdout
+
+
+def test_revise_takes_feedback_from_writers_and_red_checks_and_never_forces(repo, hub, agent):
+    repo.loop("a")
+    hub.permissions = {"maintainer": "write", "passer-by": "read"}
+    hub.lists["/pulls/1/comments"] = [
+        {"user": {"login": login}, "body": f"Words of {login}", "path": "a.txt", "line": 1}
+        for login in ("maintainer", "passer-by", "stranger")
+    ]
+    hub.lists["check-runs"] = [{"name": "lint", "conclusion": "failure", "output": {"summary": "Too long"}}]
+    repo.bucket("pr", "revise", "a")
+    theirs = repo.git("commit-tree", "-p", "bucket/a", "-m", "Theirs", "bucket/a^{tree}")
+    repo.git("push", "-q", "origin", f"{theirs}:refs/heads/bucket/a")
+    agent.on(implement="touch more")
+    assert "not pushed" in repo.loop("a")["a"]["reason"] and remote(repo)["bucket/a"] == theirs
+    prompt = agent.calls(role="implement")[1].prompt
+    assert "Words of maintainer" in prompt and "Too long" in prompt and "passer-by" not in prompt and "stranger" not in prompt
+
+
+def test_a_merge_on_the_forge_closes_the_task_and_dependents_wait_for_the_pull(repo, hub):
+    repo.loop()
+    squash = repo.git("commit-tree", "-p", "origin/main", "-m", "Squashed", "bucket/a^{tree}")
+    repo.git("push", "-q", "origin", f"{squash}:refs/heads/main")
+    hub.pulls[1] |= {"state": "closed", "merged": True, "merge_commit_sha": squash}
+    tasks = repo.loop()
+    assert tasks["a"]["outcome"] == "merged" and "pull it" in tasks["c"]["reason"]
+    repo.git("pull", "-q", "--rebase", "origin", "main")
+    assert outcomes(repo.loop()) == {"b": "pr", "c": "merged"}
+    assert (len(hub.pulls), hub.pulls[2]["base"]) == (2, "main")
