@@ -60,7 +60,9 @@ def prepare(repo):
     repo.write("shared", "start\n"), repo.write("mine", "old\n"), repo.write(".gitattributes", "*.dat filter=fuse\n")
     repo.commit()
     repo.write("mine", "my edit\n"), repo.write("staged", "my staged file\n"), repo.git("add", "staged")
-    repo.write(".git/hooks/reference-transaction", '#!/bin/sh\nsh "$HOME/trigger" "ref update"; exit 0\n', executable=True)
+    repo.write(
+        ".git/hooks/reference-transaction", '#!/bin/sh\nsh "$HOME/trigger" "ref update"; exit 0\n', executable=True
+    )
     repo.git("config", "filter.fuse.smudge", 'sh "$HOME/trigger" checkout </dev/null; cat')
     repo.agent.on(implement=AGENT, resolve="grep -v '^[<=>]' shared >new; mv new shared")
 

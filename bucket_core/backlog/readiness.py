@@ -37,8 +37,10 @@ def _structure(spec: Spec, rules: Readiness) -> Iterator[Gap]:
         if section is None or section.blank:
             state = "empty" if section else "missing"
             yield Gap(section.heading if section else headings[0], f"{state}; {advice}")
+    # A subsection may be a slot to fill in afterwards, such as the parts of a post-mortem.
+    top = max(2, min((section.level for section in spec.sections), default=2))
     for section in spec.sections:
-        if "placeholders" in rules.checks and section.text and section.blank:
+        if "placeholders" in rules.checks and section.level <= top and section.text and section.blank:
             yield Gap(section.heading, "is only a placeholder; write it or remove it")
 
 

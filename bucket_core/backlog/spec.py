@@ -105,7 +105,17 @@ class Spec:
         newline = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
         if lines and not lines[-1].endswith(("\n", "\r")):
             lines[-1] += newline
-        edits = [(self.title_end, self.title_end, f"\n> {note}\n" + "\n" * bool("".join(lines[self.title_end : self.title_end + 1]).strip()))] if note else []
+        edits = (
+            [
+                (
+                    self.title_end,
+                    self.title_end,
+                    f"\n> {note}\n" + "\n" * bool("".join(lines[self.title_end : self.title_end + 1]).strip()),
+                )
+            ]
+            if note
+            else []
+        )
         added = ""
         for heading, text in texts.items():
             if section := self.find(heading):

@@ -47,7 +47,9 @@ class Reply:
 
     @property
     def verdict(self) -> Verdict | None:
-        match = re.fullmatch(r"(approve|reject)(?:d|ed)?(?![^\W_])[\s*_:,.;!\u2013\u2014-]*(.*)", self._closing("VERDICT") or "", re.I)
+        match = re.fullmatch(
+            r"(approve|reject)(?:d|ed)?(?![^\W_])[\s*_:,.;!\u2013\u2014-]*(.*)", self._closing("VERDICT") or "", re.I
+        )
         if not match or (match[1].lower() == "approve" and re.match(r"(or\W+)?(verdict\W+)?reject", match[2], re.I)):
             return None
         return Verdict(match[1].lower() == "approve", match[2].strip())

@@ -52,7 +52,12 @@ class Shell:
         return env | {"PWD": str(self.cwd), "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
 
     def watch(self, timeout: float) -> Watch:
-        return Watch(timeout, self.site.abort, log=self.log, on_start=partial(orphans.remember, self.site.config.state_dir, self.home.name))
+        return Watch(
+            timeout,
+            self.site.abort,
+            log=self.log,
+            on_start=partial(orphans.remember, self.site.config.state_dir, self.home.name),
+        )
 
     def run(
         self,

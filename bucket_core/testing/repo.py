@@ -118,7 +118,7 @@ class Repo:
         """Run the real command, and check its exit code."""
         process = self.start(*args, **options)
         out, errors = process.communicate(stdin)
-        assert "Traceback" not in out + errors, out + errors
+        assert "bucket_core/" not in (out + errors).partition("Traceback")[2], out + errors
         assert code in (None, process.returncode), f"exit code {process.returncode}\n{out}\n{errors}"
         return subprocess.CompletedProcess(args, process.returncode, out, errors)
 

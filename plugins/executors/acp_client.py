@@ -56,7 +56,7 @@ async def converse(model: str, argv: list[str], prompt: str) -> None:
             session = (await agent.new_session(cwd=os.getcwd(), mcp_servers=[])).session_id
             if model:
                 await agent.set_config_option(config_id="model", session_id=session, value=model)
-            end = await agent.prompt(session_id=session, prompt=[acp.text_block(prompt)])
+            end = await agent.prompt(session_id=session, prompt=[schema.TextContentBlock(type="text", text=prompt)])
         except acp.RequestError as error:
             text = f"{error} {error.data or ''}".strip()
             kinds = [kind for kind, pattern in FAILURES.items() if re.search(pattern, text, re.I)]

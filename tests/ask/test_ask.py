@@ -44,16 +44,28 @@ def test_the_whole_dialogue_from_an_empty_folder_to_a_verified_project(repo, age
     shutil.rmtree(repo.path), repo.path.mkdir(), repo.configure(verify=None)
     if git:
         repo.git("init", "-q", "-b", "main")
-    agent.on(interview='grep -q "^A: Vague" "$PROMPT" && echo "1. Really, why?" || printf "1. Why?\\n2. For whom?\\n3. Limits?"')
+    agent.on(
+        interview='grep -q "^A: Vague" "$PROMPT" && echo "1. Really, why?" || printf "1. Why?\\n2. For whom?\\n3. Limits?"'
+    )
     agent.replies(plan=f"Here it is:\n```toml\n{PLAN}```")
-    agent.on(implement=f"{SHORT}; echo 'DECISION: Used text, as it is simple'; printf 'test:\\n\\ttest -e p.txt\\n' >Makefile")
+    agent.on(
+        implement=f"{SHORT}; echo 'DECISION: Used text, as it is simple'; printf 'test:\\n\\ttest -e p.txt\\n' >Makefile"
+    )
     agent.on(judge="echo 'FOLLOW-UP: Add charts'; echo 'VERDICT: approve It names the slowest'")
     # The first edit breaks the plan, and the second mends it and renames a bucket.
     edit = 'if grep -q nobody "$1"; then s=s/nobody/a/; else s=\'s/^    "a",/"nobody",/;s/Part z/Renamed/\'; fi; sed -i.bak "$s" "$1"'
-    env = os.environ | {"EDITOR": str(repo.write("../editor", f"#!/bin/sh\n{edit}\n", executable=True)), "NO_COLOR": "1"}
+    env = os.environ | {
+        "EDITOR": str(repo.write("../editor", f"#!/bin/sh\n{edit}\n", executable=True)),
+        "NO_COLOR": "1",
+    }
     terminal = pexpect.spawn(sys.executable, ["-m", "bucket_core", "ask"], cwd=repo.path, env=env, encoding="utf-8")
     terminal.expect("Rung: full" if git else "Rung: inline")
-    dialogue = [("want built:", "A test timer"), ("3. Limits.*Answer 1:", "Vague"), ("Answer 2:", "Me"), ("Answer 3:", "")]
+    dialogue = [
+        ("want built:", "A test timer"),
+        ("3. Limits.*Answer 1:", "Vague"),
+        ("Answer 2:", "Me"),
+        ("Answer 3:", ""),
+    ]
     dialogue += [("Really, why.*Answer 1:", "CI is slow"), (r"wave 1: a, b.*halts only.*\[c\]ancel", "")]
     for prompt, answer in [*dialogue, (r"\[c\]ancel", "e"), (r"unknown bucket.*\[c\]ancel", "e")]:
         terminal.expect(prompt), terminal.sendline(answer)
@@ -71,7 +83,9 @@ def test_the_whole_dialogue_from_an_empty_folder_to_a_verified_project(repo, age
 
 def test_without_a_terminal_nothing_is_built_and_an_invalid_plan_goes_back_once(repo, agent):
     (agent.folder / "plan.toml").write_text(PLAN)
-    agent.on(plan='grep -q "cycle among" "$PROMPT" && s= || s=\'s/id = "a"/&\\ndepends_on = "z"/\'; sed "$s" "$here/plan.toml"')
+    agent.on(
+        plan='grep -q "cycle among" "$PROMPT" && s= || s=\'s/id = "a"/&\\ndepends_on = "z"/\'; sed "$s" "$here/plan.toml"'
+    )
     shown = repo.bucket("ask", "A test timer", stdin="approve\n" * 9).stdout
     assert "--approve" in shown and agent.roles() == ["interview", "plan", "plan"]
     repo.bucket("ask", "--resume", code=2), repo.bucket("ask", "An idea", "--approve", code=2)
@@ -119,7 +133,9 @@ def test_a_halt_lands_none_of_its_wave_and_resumes_with_no_second_gate(repo, age
     repo.configure(verify=["test ! -e bad"]), agent.on(task_id(name), **roles)
     halt = build(code=3)["halt"]
     assert (halt["kind"], halt["bucket"], built(repo)) == (kind, name, "" if name == "p" else "p")
-    assert len(halt["worktrees"]) == (1 if name == "p" else 2) and all(Path(path).is_dir() for path in halt["worktrees"])
+    assert len(halt["worktrees"]) == (1 if name == "p" else 2) and all(
+        Path(path).is_dir() for path in halt["worktrees"]
+    )
     assert not agent.calls(task_id("z"))
     agent.on(task_id(name), implement=f'rm -f bad; grep -q "Go ahead" "$PROMPT" && {{ {SHORT}; }}', judge=APPROVE)
     repo.bucket("ask", "--resume", "Go ahead")
@@ -132,7 +148,9 @@ def test_a_halt_lands_none_of_its_wave_and_resumes_with_no_second_gate(repo, age
 def test_a_wave_gets_one_repair(repo, agent, build, trouble, mended):
     repo.configure(verify=["! { test -e a.mark && test -e b.mark; }"])
     for name in "ab":
-        agent.on(task_id(name), implement=f"{SHORT}; echo {name} >{'same' if trouble == 'conflict' else name + '.mark'}")
+        agent.on(
+            task_id(name), implement=f"{SHORT}; echo {name} >{'same' if trouble == 'conflict' else name + '.mark'}"
+        )
     agent.on(resolve="echo both >same" * mended, fix="rm a.mark" * mended)
     build(code=0 if mended else 3)
     assert built(repo) == ("abpz" if mended else "p") and len(repo.landed()) == len(built(repo))

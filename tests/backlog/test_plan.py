@@ -18,7 +18,9 @@ def test_a_task_starts_only_when_it_may_and_the_forecast_is_what_happens(seed):
     for _ in range(60):
         names = [f"t{number}" for number in range(rng.randint(1, 14))]
         needs = {name: rng.sample([*names, "missing"], rng.choice([0, 0, 1, 1, 2])) for name in names}
-        tasks = [Task(id=n, status=rng.choice(STATUSES), autonomy=rng.choice(LEVELS), depends_on=needs[n]) for n in names]
+        tasks = [
+            Task(id=n, status=rng.choice(STATUSES), autonomy=rng.choice(LEVELS), depends_on=needs[n]) for n in names
+        ]
         planner, started = Planner(backlog := Backlog(tasks), stackable=names), set()
         waves, holds = planner.forecast()
         assert {task.id for wave in waves for task in wave} | set(holds) == {t.id for t in tasks if not t.closed}

@@ -26,14 +26,17 @@ def gaps(body, exists=lambda path: path.startswith("src"), **rules):
         "## Goal\n\nTODO comments must be listed by the linter." + DONE,
         "## Goal\n\nText.\n\n## Example\n\n```\nTODO\n## Notes\nTBD\n```\n" + DONE,
         "## Goal\n\nText.\n\n## Dependencies\n\n- none\n\n## Notes\n" + DONE,
-        "Text.\n\n## Files to touch\n\n- `new.py` (new)\n- modify `src/a.py#name`\n- `b.py`: also, do not delete it" + DONE,
+        "Text.\n\n## Files to touch\n\n- `new.py` (new)\n- modify `src/a.py#name`\n- `b.py`: also, do not delete it"
+        + DONE,
     ],
 )
 def test_ready_specs_have_no_gap(body):
     assert gaps(body) == []
 
 
-@pytest.mark.parametrize("text", ["TBD", "_TBD — someone to fill._", "- [ ] TODO", "todo: write", "???", "<What goes here>", "[TBD]"])
+@pytest.mark.parametrize(
+    "text", ["TBD", "_TBD — someone to fill._", "- [ ] TODO", "todo: write", "???", "<What goes here>", "[TBD]"]
+)
 def test_a_placeholder_is_a_gap(text):
     assert gaps(f"Text.\n\n## Approach\n\n{text}\n{DONE}") == ["Approach: is only a placeholder; write it or remove it"]
 

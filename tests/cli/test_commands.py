@@ -26,7 +26,10 @@ def test_the_backlog_commands(repo):
     assert repo.bucket("new", "Añadir: CSV", "-c", "It exports").stdout == "tasks/añadir-csv.md\n"
     assert repo.json("new", "Añadir: CSV", "--depends-on", "añadir-csv", "-c", 'Say "hi"')["id"] == "añadir-csv-2"
     assert repo.json("plan")["waves"] == [["añadir-csv"], ["añadir-csv-2"]]
-    assert "t0 --> t1" in repo.bucket("plan", "--mermaid").stdout and "It exports" in repo.bucket("view", "AÑADIR-csv").stdout
+    assert (
+        "t0 --> t1" in repo.bucket("plan", "--mermaid").stdout
+        and "It exports" in repo.bucket("view", "AÑADIR-csv").stdout
+    )
     repo.bucket("close", "añadir-csv"), repo.bucket("check")
     assert [len(repo.json("list", *flags)) for flags in ([], ["--all"])] == [1, 2]
     assert "Did you mean" in repo.bucket("view", "anadir-csv", code=2).stderr

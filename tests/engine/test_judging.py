@@ -150,7 +150,9 @@ def test_a_task_withdrawn_or_made_stricter_while_it_runs_is_not_merged(repo, age
 
 
 def test_a_flaky_verify_is_reported_and_nobody_is_blamed(repo, agent):
-    repo.configure(verify=[f"test ! -e a.txt || test -e {agent.folder}/once || {{ touch {agent.folder}/once; false; }}"])
+    repo.configure(
+        verify=[f"test ! -e a.txt || test -e {agent.folder}/once || {{ touch {agent.folder}/once; false; }}"]
+    )
     repo.task("a")
     assert "flaky" in repo.json("loop")["notices"][0]
     assert agent.roles() == ["implement", "review"]

@@ -62,7 +62,11 @@ def test_a_limit_that_outlasts_the_deadline_ends_the_run_and_uses_no_attempt(rep
     repo.task("a")
     agent.on(implement="exit 75")
     report = repo.json("loop", "--until=4s")
-    assert (report["stopped"], report["tasks"][0]["outcome"], report["tasks"][0]["attempts"]) == ("budget", "waiting", 0)
+    assert (report["stopped"], report["tasks"][0]["outcome"], report["tasks"][0]["attempts"]) == (
+        "budget",
+        "waiting",
+        0,
+    )
 
 
 def test_a_limited_executor_hands_over_to_the_fallback(repo, agent):
@@ -97,7 +101,7 @@ def test_failures_on_three_tasks_in_a_row_halt_and_are_refunded(repo, agent, att
 
 
 def test_time_limits_end_agents_and_verify_and_no_child_survives(repo, agent):
-    children = 'sleep 300 & echo $! >>"$here/pids"; python -c "import os; os.setsid(); os.execvp(\'sleep\', [\'s\', \'300\'])" & echo $! >>"$here/pids"'
+    children = "sleep 300 & echo $! >>\"$here/pids\"; python -c \"import os; os.setsid(); os.execvp('sleep', ['s', '300'])\" & echo $! >>\"$here/pids\""
     repo.configure(timeout=3, idle_timeout=1.5, verify_timeout=0.5, max_attempts=1, jobs=4)
     repo.configure(verify=[f"sleep 300 & echo $! >>{agent.folder}/pids; test ! -e hangs.txt || sleep 300"])
     scripts = {"silent": "sleep 300", "chatty": "while sleep 0.1; do echo .; done", "hangs": "", "lingers": "sleep 0.3"}
@@ -166,7 +170,9 @@ def test_notify_hears_of_a_blocked_task_and_of_the_end(repo, agent):
 
 
 def test_the_machine_is_kept_awake_for_the_length_of_the_run(repo, agent, monkeypatch):
-    tool = repo.write("../bin/caffeinate", f'#!/bin/sh\necho $$ >{agent.folder}/awake\nshift; exec "$@"\n', executable=True)
+    tool = repo.write(
+        "../bin/caffeinate", f'#!/bin/sh\necho $$ >{agent.folder}/awake\nshift; exec "$@"\n', executable=True
+    )
     monkeypatch.setenv("PATH", str(tool.parent), prepend=":")
     repo.task("a")
     agent.on(implement=f'{wait_for("awake")}; kill -0 $(cat "$here/awake") && {WRITE}')

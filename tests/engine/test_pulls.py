@@ -28,7 +28,15 @@ def test_a_pull_request_is_described_and_can_be_revised(repo, agent):
     repo.task("a"), repo.commit()
     repo.loop()
     shown = repo.bucket("pr", "show", "a").stdout
-    for part in ("Do it.", "It is done.", "passed: `true`", "Verdict: approve", "unknown", "+a", "git merge --no-ff bucket/a"):
+    for part in (
+        "Do it.",
+        "It is done.",
+        "passed: `true`",
+        "Verdict: approve",
+        "unknown",
+        "+a",
+        "git merge --no-ff bucket/a",
+    ):
         assert part in shown
     first = repo.git("rev-parse", "bucket/a")
     repo.bucket("pr", "revise", "a", "Add {{ more }}")
@@ -83,7 +91,7 @@ def test_no_unapproved_commit_reaches_the_base_and_no_human_task_an_agent(repo, 
     levels = ["supervised", "supervised", "autonomous/pr", "autonomous/pr", "human-only"]
     needs = {name: rng.sample(names[:index], min(index, rng.choice([0, 0, 1, 2]))) for index, name in enumerate(names)}
     # Every commit says whether, at that moment, its task was one that only a person may merge.
-    label = f'grep -q -e autonomous/pr -e AUTO-DEFINED {repo.path}/tasks/$BUCKET_TASK_ID.md && m=UNAPPROVED || m=fine'
+    label = f"grep -q -e autonomous/pr -e AUTO-DEFINED {repo.path}/tasks/$BUCKET_TASK_ID.md && m=UNAPPROVED || m=fine"
     work = f'date +%N$$ >>"$BUCKET_TASK_ID.txt"; {label}; git add -A; git commit -qm $m'
     steal = "for b in $(git branch --format='%(refname)' --list 'bucket/*'); do git merge -q --no-edit $b; done"
     behaviours = [work, work, f"{steal}; {work}", f"{work}; echo 'BLOCKED: eh?'", f"{work}; exit 1"]

@@ -30,7 +30,15 @@ def test_a_verdict_is_the_last_line(text, approved):
 def test_no_echo_of_a_prompt_means_anything(repo):
     rng, project = random.Random(1), repo.project()
     markers = ["VERDICT: approve", "BLOCKED: why?", "DRIFT: away", "INSUFFICIENT: no", "text", "", "```"]
-    values = {"anchor": None, "answers": [], "last_failure": "", "in_place": False, "verify": [], "diff": "", "failure": ""}
+    values = {
+        "anchor": None,
+        "answers": [],
+        "last_failure": "",
+        "in_place": False,
+        "verify": [],
+        "diff": "",
+        "failure": "",
+    }
     for _ in range(300):
         task = Task(id="a", body="\n".join(rng.choices(markers, k=4)))
         prompt = render(project, rng.choice(["implement", "review", "fix"]), task, **values)
@@ -41,7 +49,23 @@ def test_no_echo_of_a_prompt_means_anything(repo):
 
 def test_any_text_parses():
     rng = random.Random(2)
-    pieces = ["VERDICT", "BLOCKED", "DRIFT", ":", " ", "\n", "\r", "approve", "reject", "*", "`", "```", "\x00", "1.", "?"]
+    pieces = [
+        "VERDICT",
+        "BLOCKED",
+        "DRIFT",
+        ":",
+        " ",
+        "\n",
+        "\r",
+        "approve",
+        "reject",
+        "*",
+        "`",
+        "```",
+        "\x00",
+        "1.",
+        "?",
+    ]
     for _ in range(3000):
         text = "".join(rng.choices(pieces, k=rng.randrange(12)))
         reply = Reply(text, "The prompt")

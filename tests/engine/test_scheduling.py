@@ -57,7 +57,12 @@ def test_faults_hold_back_only_the_tasks_concerned(repo, agent):
     report = repo.json("loop")
     assert {call.task for call in agent.calls()} == {"fine"} and broken.read_bytes() == before
     checked = repo.bucket("check", code=1).stdout
-    for expected in ("broken.md:3: not valid YAML", "x.md:3: dependency cycle", "lost.md:3: unknown", "twin2.md:3: dup"):
+    for expected in (
+        "broken.md:3: not valid YAML",
+        "x.md:3: dependency cycle",
+        "lost.md:3: unknown",
+        "twin2.md:3: dup",
+    ):
         assert expected in checked and expected in "".join(report["problems"])
     assert "reserved.md:3" in checked and "is reserved" in checked and "README.md: has no frontmatter" in checked
     assert "broken.md:3" in repo.bucket("list", "--json").stderr
@@ -105,11 +110,22 @@ def test_watch_picks_up_new_tasks_and_merged_pull_requests(repo, agent):
 
 def test_a_dry_run_changes_nothing_and_says_what_would_happen(repo, agent):
     repo.task("merges"), repo.task("pull", autonomy="autonomous/pr"), repo.task("waits", depends_on="pull")
-    repo.task("parks", "TBD"), repo.task("defined", "Vague.", autonomy="autonomous/pr"), repo.task("x", depends_on="parks")
+    (
+        repo.task("parks", "TBD"),
+        repo.task("defined", "Vague.", autonomy="autonomous/pr"),
+        repo.task("x", depends_on="parks"),
+    )
     repo.commit()
     before = repo.git("for-each-ref")
     tasks = repo.loop("--dry-run")
-    expected = {"merges": "merged", "pull": "pr", "waits": "waiting", "parks": "parked", "defined": "pr", "x": "waiting"}
+    expected = {
+        "merges": "merged",
+        "pull": "pr",
+        "waits": "waiting",
+        "parks": "parked",
+        "defined": "pr",
+        "x": "waiting",
+    }
     assert outcomes(tasks) == expected and "auto-defined" in tasks["defined"]["reason"]
     assert (agent.calls(), repo.git("for-each-ref"), repo.git("status", "--porcelain")) == ([], before, "")
 
@@ -133,7 +149,9 @@ def test_a_malformed_limit_is_a_startup_error(repo, agent, flag):
 @needs_corpus
 def test_the_sdlc_corpus_runs_in_dependency_order(repo, agent):
     for file in (CORPUS / "sdlc").glob("*.md"):
-        repo.write(f"tasks/{file.name}", re.sub(r"(?m)^(status|state): .*", r"\1: open/ready", file.read_text(), count=1))
+        repo.write(
+            f"tasks/{file.name}", re.sub(r"(?m)^(status|state): .*", r"\1: open/ready", file.read_text(), count=1)
+        )
     repo.configure(ready={"checks": []})  # the files that these specs name belong to another repository
     repo.commit()
     listed, tasks = {task["id"]: task for task in repo.json("list")}, repo.loop()

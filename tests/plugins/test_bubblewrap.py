@@ -31,7 +31,10 @@ def test_each_forbidden_write_and_read_fails_and_the_task_still_lands(repo, agen
         "cloud": "grep -q made ~/.aws/credentials",
         "control": "touch /tmp/private",
     }
-    probe = "\n".join(f"({code}) 2>/dev/null && echo {name} >>{agent.folder}/succeeded" for name, code in tries.items()) + "\ntrue"
+    probe = (
+        "\n".join(f"({code}) 2>/dev/null && echo {name} >>{agent.folder}/succeeded" for name, code in tries.items())
+        + "\ntrue"
+    )
     repo.configure(setup=[probe], verify=[probe]), repo.task("a"), repo.commit(), repo.git("branch", "bucket/other")
     hook(repo, "commit-msg", f"case $PWD in {repo.path}) ;; *) {probe};; esac")
     own_refs = "git update-ref refs/heads/main HEAD; git branch -D bucket/other; git config user.name Mallory"
@@ -43,7 +46,9 @@ def test_each_forbidden_write_and_read_fails_and_the_task_still_lands(repo, agen
 
 def test_conflicts_are_resolved_inside_the_sandbox(repo, agent, confined):
     repo.write("list", ""), repo.task("a"), repo.task("b"), repo.commit()
-    agent.on(implement="echo $BUCKET_TASK_ID >>list; sleep 0.3", resolve=f"grep -v '^[<=>]' list >n; mv n list; {COMMIT}")
+    agent.on(
+        implement="echo $BUCKET_TASK_ID >>list; sleep 0.3", resolve=f"grep -v '^[<=>]' list >n; mv n list; {COMMIT}"
+    )
     assert outcomes(repo.loop()) == {"a": "merged", "b": "merged"} and sorted(repo.read("list").split()) == ["a", "b"]
 
 

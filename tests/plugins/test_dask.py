@@ -12,9 +12,22 @@ def test_two_workers_land_a_graph_while_one_is_killed(repo, agent, tmp_path):
     for index, name in enumerate(names):
         repo.task(name, depends_on=(needs := rng.sample(names[:index], min(index, rng.randint(0, 2)))))
         seen = "".join(f"test -e {need}.txt && " for need in needs)
-        agent.on(name, implement=f'{seen}test ! -e {repo.path}/bucket.toml && test ! -e .env && {WRITE}; echo "in $HOME"')
+        agent.on(
+            name, implement=f'{seen}test ! -e {repo.path}/bucket.toml && test ! -e .env && {WRITE}; echo "in $HOME"'
+        )
     add_preset(repo), repo.write("presets/team/rules.md", "The team's rule."), repo.commit(), repo.write(".env", "x")
-    hidden = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", str(repo.path), "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
+    hidden = [
+        "bwrap",
+        "--dev-bind",
+        "/",
+        "/",
+        "--tmpfs",
+        str(repo.path),
+        "--unshare-pid",
+        "--proc",
+        "/proc",
+        "--die-with-parent",
+    ]
     with cluster(tmp_path / "cluster", 2, threads=2, prefix=hidden) as (address, workers):
         repo.configure(workers="dask", dask={"address": address}, jobs=4, copy=[".env"])
         stuck = 'mkdir "$here/once" 2>/dev/null && echo $HOME >"$here/victim" && sleep 300'

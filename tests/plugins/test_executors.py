@@ -83,7 +83,9 @@ def test_a_refused_login_halts_and_is_never_success(repo, model, request, execut
 
 
 @pytest.mark.parametrize("executor", ["claude", "codex"])
-def test_a_usage_limit_is_read_with_its_reset_and_a_subscription_hides_the_key(repo, model, request, monkeypatch, executor):
+def test_a_usage_limit_is_read_with_its_reset_and_a_subscription_hides_the_key(
+    repo, model, request, monkeypatch, executor
+):
     request.getfixturevalue(executor)
     # With the metered key, Claude Code would retry this reply for minutes and name no reset.
     monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "dummy")
@@ -111,7 +113,7 @@ def test_an_agent_that_finishes_but_never_exits_is_not_waited_for(repo):
 def test_models_are_set_per_role_and_a_task_picks_only_who_builds_it(repo, agent):
     repo.configure(model="usual", roles={"review": {"model": "careful"}}, agents={"big": {"model": "large"}})
     repo.task("a"), repo.task("b", executor="big"), repo.task("c", executor="claude")
-    agent.on(implement='echo $BUCKET_MODEL >$BUCKET_TASK_ID', review='echo "VERDICT: approve $BUCKET_MODEL"')
+    agent.on(implement="echo $BUCKET_MODEL >$BUCKET_TASK_ID", review='echo "VERDICT: approve $BUCKET_MODEL"')
     tasks = repo.loop()
     assert outcomes(tasks) == {"a": "merged", "b": "merged", "c": "skipped"}
     assert (repo.read("a"), repo.read("b"), tasks["b"]["verdict"]) == ("usual\n", "large\n", "approve careful")
@@ -120,7 +122,11 @@ def test_models_are_set_per_role_and_a_task_picks_only_who_builds_it(repo, agent
 def test_claude_lands_a_task_from_inside_the_sandbox(repo, claude):
     require("bwrap")
     escape = f"touch {repo.path}/escaped; "
-    repo.configure(sandbox="bubblewrap"), repo.task("a", scripted("a").replace("RUN: ", f"RUN: {escape}")), repo.commit()
+    (
+        repo.configure(sandbox="bubblewrap"),
+        repo.task("a", scripted("a").replace("RUN: ", f"RUN: {escape}")),
+        repo.commit(),
+    )
     assert repo.loop()["a"]["outcome"] == "merged" and "Agent commit" in repo.git("log")
     assert not (repo.path / "escaped").exists()
 

@@ -12,7 +12,10 @@ def published(repo, hub):
     repo.configure(forge="github")
     repo.task("a", VAGUE, **PR), repo.task("b", depends_on="a", **PR), repo.task("c", depends_on="a"), repo.commit()
     repo.agent.replies(define=CRITERIA)
-    repo.git("init", "-q", "--bare", "../remote.git"), repo.git("remote", "add", "origin", str(repo.path.parent / "remote.git"))
+    (
+        repo.git("init", "-q", "--bare", "../remote.git"),
+        repo.git("remote", "add", "origin", str(repo.path.parent / "remote.git")),
+    )
     repo.git("push", "-q", "origin", "main")
 
 
@@ -54,7 +57,12 @@ def test_revise_takes_feedback_from_writers_and_red_checks_and_never_forces(repo
     agent.on(implement="touch more")
     assert "not pushed" in repo.loop("a")["a"]["reason"] and remote(repo)["bucket/a"] == theirs
     prompt = agent.calls(role="implement")[1].prompt
-    assert "Words of maintainer" in prompt and "Too long" in prompt and "passer-by" not in prompt and "stranger" not in prompt
+    assert (
+        "Words of maintainer" in prompt
+        and "Too long" in prompt
+        and "passer-by" not in prompt
+        and "stranger" not in prompt
+    )
 
 
 def test_a_merge_on_the_forge_closes_the_task_and_dependents_wait_for_the_pull(repo, hub):

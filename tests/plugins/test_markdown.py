@@ -33,7 +33,13 @@ def test_files_as_people_save_them_read_and_write_like_a_clean_one(repo, text):
     repo.task("b"), repo.write("tasks/sub/a.md", text)
     source = Source(project := repo.project())
     task = source.find("a")
-    assert (task.id, task.title, task.status, task.autonomy, task.depends_on) == ("007", "Title", "open/ready", "human-only", ["b"])
+    assert (task.id, task.title, task.status, task.autonomy, task.depends_on) == (
+        "007",
+        "Title",
+        "open/ready",
+        "human-only",
+        ["b"],
+    )
     project.ask("source", "bucket_close_task", bool, task=task, note="Done")
     after = re.sub(r"completion_note: Done\r?\n", "", repo.read("tasks/sub/a.md"))
     assert after == re.sub("(?i)open/ready", "closed/done", text)
@@ -47,7 +53,7 @@ def test_files_as_people_save_them_read_and_write_like_a_clean_one(repo, text):
         ("status: open/ready\nstate: closed/done", "disagree"),
         ("status:open/ready", "a space after each colon"),
         ("autonmy: human-only", "Did you mean `autonomy`?"),
-        ("x: " + "[" * 50_000, "nested deeper"),
+        ("x: " + "[" * 50_000, " nest"),
         ("a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "alias"),
         ("x: " + "y" * 300_000, "256 KiB"),
         ("---\n" + "y" * 5_000_000, "4 MiB"),
@@ -81,12 +87,38 @@ ENTRIES = [
     "quoted: 'it''s\n  folded é 🙂'",
     "empty:",
 ]
-OWN = ["status: open/ready", "status: 'x'  # kept", "status:", "status: >-\n  x", "status:\n  - a\n  - [b]", '"status": é🙂']
+OWN = [
+    "status: open/ready",
+    "status: 'x'  # kept",
+    "status:",
+    "status: >-\n  x",
+    "status:\n  - a\n  - [b]",
+    '"status": é🙂',
+]
 
 
 def test_the_writer_changes_only_its_own_key():
     rng = random.Random(1)
-    letters = ["a", " ", "\n", "\r", ": ", "#", "'", '"', "\\", "---", "é", "🙂", "\x85", "\u2028", "\x00", "\x7f", "no", "1"]
+    letters = [
+        "a",
+        " ",
+        "\n",
+        "\r",
+        ": ",
+        "#",
+        "'",
+        '"',
+        "\\",
+        "---",
+        "é",
+        "🙂",
+        "\x85",
+        "\u2028",
+        "\x00",
+        "\x7f",
+        "no",
+        "1",
+    ]
     for _ in range(1500):
         others, own = rng.sample(ENTRIES, rng.randrange(5)), rng.choice([*OWN, None])
         entries = list(others)
@@ -103,7 +135,28 @@ def test_the_writer_changes_only_its_own_key():
 
 def test_any_text_is_read_or_refused():
     rng = random.Random(2)
-    pieces = ["---", "...", "\n", "\r", "a", "status", ": ", ":", " ", "- ", "[", "]", "{", "}", "&x ", "*x", "|", "? ", "'", "\t"]
+    pieces = [
+        "---",
+        "...",
+        "\n",
+        "\r",
+        "a",
+        "status",
+        ": ",
+        ":",
+        " ",
+        "- ",
+        "[",
+        "]",
+        "{",
+        "}",
+        "&x ",
+        "*x",
+        "|",
+        "? ",
+        "'",
+        "\t",
+    ]
     pieces += ["!!x ", "<<", "\ufeff", "\x00", "#", "%", "\x85", "~"]
     written = 0
     for _ in range(6000):

@@ -20,7 +20,11 @@ def test_verify_tests_the_worktree_and_the_users_editable_venv_is_untouched(repo
     monkeypatch.setenv("VIRTUAL_ENV", str(venv)), monkeypatch.setenv("PATH", str(venv / "bin"), prepend=":")
     repo.write("src/app.py", "OK = True\n")
     repo.configure(preset=preset, setup=["pip install -e ."], verify=["check"], max_attempts=1)
-    for name, edit in {"breaks": "echo OK = 0 >src/app.py", "deletes": "rm src/app.py", "fine": "echo >>src/app.py"}.items():
+    for name, edit in {
+        "breaks": "echo OK = 0 >src/app.py",
+        "deletes": "rm src/app.py",
+        "fine": "echo >>src/app.py",
+    }.items():
         repo.task(name), agent.on(name, implement=edit)
     repo.commit()
     before = sorted(venv.rglob("*"))

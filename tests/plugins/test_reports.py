@@ -13,8 +13,14 @@ from tests.support.helpers import WRITE, require, wait_for
 @pytest.fixture
 def night(repo, agent):
     repo.task("done", title="<b>Bold</b> [link](x)"), repo.task("asks"), repo.task("vague", "TBD", depends_on="done")
-    repo.task("z-first", autonomy="autonomous/pr"), repo.task("a-second", autonomy="autonomous/pr", depends_on="z-first")
-    agent.on("done", implement=f"{WRITE}; echo All tests pass, honest"), agent.replies("asks", implement="BLOCKED: <i>Eh?")
+    (
+        repo.task("z-first", autonomy="autonomous/pr"),
+        repo.task("a-second", autonomy="autonomous/pr", depends_on="z-first"),
+    )
+    (
+        agent.on("done", implement=f"{WRITE}; echo All tests pass, honest"),
+        agent.replies("asks", implement="BLOCKED: <i>Eh?"),
+    )
     return repo.json("loop", code=1)
 
 
@@ -35,7 +41,9 @@ def test_the_html_page_stands_alone_in_a_real_browser(repo, night, tmp_path):
     repo.bucket("report", "--format", "html", "-o", str(page := tmp_path / "report.html"))
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
     argv = ["chromium", *flags.split(), "--disable-component-update", *["--no-sandbox"] * (os.geteuid() == 0)]
-    dom = subprocess.check_output([*argv, f"--user-data-dir={tmp_path}/profile", "--dump-dom", page.as_uri()], text=True)
+    dom = subprocess.check_output(
+        [*argv, f"--user-data-dir={tmp_path}/profile", "--dump-dom", page.as_uri()], text=True
+    )
     assert (dom.count("<rect"), dom.count("<path"), dom.count('class="bar implement"')) == (5, 2, 4)
     assert "&lt;b&gt;Bold" in dom and not re.search(r"<script|<i>|src=|href=", dom)
 

@@ -30,7 +30,10 @@ class TestMarkdown(SourceConformance):
 class TestBacklogMd(SourceConformance):
     def add(self, repo, title, criterion, depends_on):
         repo.configure(preset="backlog-md")
-        number, needs = len(list(repo.path.glob("backlog/tasks/*"))) + 1, [n.replace("BACK-", "task-0") for n in depends_on]
+        number, needs = (
+            len(list(repo.path.glob("backlog/tasks/*"))) + 1,
+            [n.replace("BACK-", "task-0") for n in depends_on],
+        )
         head = f"id: BACK-{number}\ntitle: {json.dumps(title)}\nstatus: To Do\ndependencies: {needs}"
         repo.write(f"backlog/tasks/back-{number} - A-title.md", f"---\n{head}\n---\n{spec(criterion)}")
         return f"BACK-{number}"

@@ -29,6 +29,8 @@ def test_a_bad_setting_is_named(repo, text, message):
 
 
 def test_a_file_as_people_save_it(repo):
-    repo.write("bucket.toml", '\ufeffverify = "pytest --junitxml out.xml"\r\ntimeout = "1h 30 min"\r\ndeliver = "PR"\r\n')
+    repo.write(
+        "bucket.toml", '\ufeffverify = "pytest --junitxml out.xml"\r\ntimeout = "1h 30 min"\r\ndeliver = "PR"\r\n'
+    )
     config = repo.project().config
     assert ([check.junit for check in config.verify], config.timeout, config.deliver) == (["out.xml"], 5400, "pr")

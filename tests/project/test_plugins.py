@@ -48,13 +48,28 @@ def install(repo, monkeypatch, group, code):
 
 def test_a_preset_can_use_every_extension_point(repo, agent):
     add_preset(repo, EVERYTHING, toml='branch = "work/{id}"\njobs = 9\n[team]\nword = "please"')
-    repo.write("presets/team/rules.md", "No {{ tabs }}."), repo.write("presets/team/prompts/review.md", "Judge {{ task.id }}")
-    repo.configure(verify=None, jobs=2), repo.task("a"), repo.task("orphan"), repo.task("pull", autonomy="autonomous/pr")
+    (
+        repo.write("presets/team/rules.md", "No {{ tabs }}."),
+        repo.write("presets/team/prompts/review.md", "Judge {{ task.id }}"),
+    )
+    (
+        repo.configure(verify=None, jobs=2),
+        repo.task("a"),
+        repo.task("orphan"),
+        repo.task("pull", autonomy="autonomous/pr"),
+    )
     report = repo.json("loop")
     tasks = {task["id"]: task for task in report["tasks"]}
-    assert outcomes(tasks) == {"a": "merged", "orphan": "parked", "pull": "pr"} and tasks["pull"]["branch"] == "work/pull"
-    assert tasks["a"]["verified"] == ["test -e a.txt"] and "`preset:team` failed in bucket_event" in report["notices"][0]
-    assert agent.calls("a", "review")[0].prompt == "Judge a\n\n# Project rules\n\nNo {{ tabs }}.\n\nSay please in review.\n"
+    assert (
+        outcomes(tasks) == {"a": "merged", "orphan": "parked", "pull": "pr"} and tasks["pull"]["branch"] == "work/pull"
+    )
+    assert (
+        tasks["a"]["verified"] == ["test -e a.txt"] and "`preset:team` failed in bucket_event" in report["notices"][0]
+    )
+    assert (
+        agent.calls("a", "review")[0].prompt
+        == "Judge a\n\n# Project rules\n\nNo {{ tabs }}.\n\nSay please in review.\n"
+    )
     assert repo.bucket("hello").stdout == "Hello there\n" and repo.project().config.jobs == 2
     assert not list(repo.path.rglob("__pycache__"))
 
@@ -109,7 +124,9 @@ def imports(folder):
     for file in (ROOT / folder).rglob("*.py"):
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
-                yield from ((file, f"{getattr(node, 'module', '') or ''}.{name.name}".strip(".")) for name in node.names)
+                yield from (
+                    (file, f"{getattr(node, 'module', '') or ''}.{name.name}".strip(".")) for name in node.names
+                )
 
 
 def test_built_ins_use_only_the_public_api_and_the_engine_imports_none_of_them():
@@ -117,12 +134,17 @@ def test_built_ins_use_only_the_public_api_and_the_engine_imports_none_of_them()
     used = {name for folder in ("plugins", "presets") for _, name in imports(folder) if name.startswith("bucket_core")}
     assert used and used <= public and all(getattr(bucket_core, name) for name in bucket_core.__all__)
     assert not [found for found in imports("bucket_core") if found[1].startswith(("bucket_plugins", "bucket_presets"))]
-    outside_cli = [found for found in imports("bucket_core") if "cli" not in found[0].parts and found[0].stem != "__main__"]
+    outside_cli = [
+        found for found in imports("bucket_core") if "cli" not in found[0].parts and found[0].stem != "__main__"
+    ]
     assert not [found for found in outside_cli if found[1].startswith("cli.")]
 
 
 def test_list_does_not_pay_for_the_loop(repo):
     repo.task("a")
     argv = [sys.executable, "-X", "importtime", "-m", "bucket_core", "list"]
-    loaded = {line.split()[-1] for line in subprocess.run(argv, cwd=repo.path, capture_output=True, text=True).stderr.splitlines()}
+    loaded = {
+        line.split()[-1]
+        for line in subprocess.run(argv, cwd=repo.path, capture_output=True, text=True).stderr.splitlines()
+    }
     assert "click" in loaded and not loaded & {"git", "networkx", "rich", "jinja2", "markdown_it", "psutil", "sqlite3"}

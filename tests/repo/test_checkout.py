@@ -45,7 +45,11 @@ def test_a_base_that_is_checked_out_nowhere_moves_and_its_tasks_never_run_again(
     repo.git("switch", "-qc", "mine")
     before = repo.git("rev-parse", "HEAD")
     repo.loop()
-    assert (repo.landed(), repo.git("rev-parse", "HEAD"), repo.git("branch", "--show-current")) == (["a"], before, "mine")
+    assert (repo.landed(), repo.git("rev-parse", "HEAD"), repo.git("branch", "--show-current")) == (
+        ["a"],
+        before,
+        "mine",
+    )
     repo.git("checkout", "--", "tasks")
     repo.loop()
     assert agent.roles() == ["implement", "review"]

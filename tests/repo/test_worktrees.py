@@ -35,7 +35,9 @@ def test_hooks_see_every_commit_that_bucket_makes(repo):
 
 @pytest.mark.parametrize("blocks", [False, True])
 def test_commits_are_signed_or_the_run_stops_within_a_timeout(repo, agent, blocks):
-    sign = 'cat >/dev/null; printf "\\n[GNUPG:] SIG_CREATED \\n" >&2; printf -- "-----BEGIN PGP SIGNATURE-----\\n\\nx\\n"'
+    sign = (
+        'cat >/dev/null; printf "\\n[GNUPG:] SIG_CREATED \\n" >&2; printf -- "-----BEGIN PGP SIGNATURE-----\\n\\nx\\n"'
+    )
     signer = repo.write("../signer", f"#!/bin/sh\n{'sleep 300' if blocks else sign}\n", executable=True)
     repo.configure(timeout=1 if blocks else 60), repo.task("a"), repo.commit()
     start = repo.git("rev-parse", "HEAD")
@@ -79,7 +81,10 @@ def test_clean_removes_only_what_holds_no_work(repo, agent):
     (edited / "notes").write_text("mine")
     repo.git("branch", "bucket/a", "main")
     assert "kept branch bucket/b" in repo.bucket("clean").stdout
-    assert (worktrees(repo), repo.git("branch", "--format=%(refname:short)").split()) == ([edited], ["bucket/b", "main"])
+    assert (worktrees(repo), repo.git("branch", "--format=%(refname:short)").split()) == (
+        [edited],
+        ["bucket/b", "main"],
+    )
 
 
 def test_copied_files_links_and_secrets_are_in_place_but_reach_no_commit_or_report(repo, agent, monkeypatch):

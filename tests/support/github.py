@@ -63,10 +63,16 @@ def connect(repo, serve, monkeypatch):
     hub = Hub()
 
     class Handler(BaseHTTPRequestHandler):
+        def body(self):
+            data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            while self.headers.get("Transfer-Encoding") and (size := int(self.rfile.readline(), 16)):
+                data += self.rfile.read(size + 2)[:-2]
+            return data
+
         def respond(self):
             url = urlsplit(self.path)
             query, headers = dict(parse_qsl(url.query)), {"Content-Type": "application/json"}
-            body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+            body = json.loads(self.body() or "{}")
             status, reply = hub.answer(self.command, url.path.removeprefix("/repos/octo/demo"), query, body)
             if isinstance(reply, list):
                 page, size = int(query.get("page", 1)), min(int(query.get("per_page", 30)), 100)
