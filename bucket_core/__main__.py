@@ -11,7 +11,7 @@ def main() -> None:
     try:
         bucket(prog_name="bucket")
     finally:
-        gc.freeze()
+        gc.freeze()  # spares the collection at exit
 
 
 if __name__ == "__main__":

@@ -51,7 +51,7 @@ def list_(everything: bool, as_json: bool) -> None:
 
     Example: bucket list --all --json
     """
-    backlog = Source(open_project()).read()
+    backlog = Source(open_project(reading=True)).read()
     twins = [task for group in backlog.duplicates.values() for task in group[1:]]
     tasks = [task for task in [*backlog.tasks.values(), *twins] if everything or not task.closed]
     for problem in [
@@ -77,7 +77,7 @@ def view(name: str, as_json: bool) -> None:
 
     Example: bucket view add-csv-export
     """
-    task = Source(open_project()).find(name)
+    task = Source(open_project(reading=True)).find(name)
     if as_json:
         return say_json(task.model_dump())
     facts = {

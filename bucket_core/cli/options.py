@@ -25,7 +25,7 @@ def complete_ids(_context: click.Context, _parameter: click.Parameter, typed: st
     from ..project.opening import open_project
 
     try:
-        return [name for name in Source(open_project()).read().tasks if name.startswith(typed)]
+        return [name for name in Source(open_project(reading=True)).read().tasks if name.startswith(typed)]
     except BucketError:
         return []
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -52,11 +53,11 @@ def init(presets: tuple[str, ...], executor: str | None, sandbox: bool, claude_c
     say('Next: bucket doctor, then bucket new "A title", then bucket loop')
 
 
-def _sandbox_settings(root: Path, settings: dict[str, object]) -> dict[str, object]:
+def _sandbox_settings(root: Path, settings: dict[str, Any]) -> dict[str, Any]:
     from ..engine.doctor import works_confined
 
     caches = [name for name in ("~/.npm", "~/.cache/pip", "~/.cache/uv") if Path(name).expanduser().is_dir()]
-    confined: dict[str, object] = {"sandbox": "bubblewrap"} | ({"bubblewrap": {"caches": caches}} if caches else {})
+    confined: dict[str, Any] = {"sandbox": "bubblewrap"} | ({"bubblewrap": {"caches": caches}} if caches else {})
     warn("Trying setup and verify in the sandbox (--no-sandbox skips this)...")
     return confined if works_confined(open_project(root, **settings, **confined), str(settings["executor"])) else {}
 

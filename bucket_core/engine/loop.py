@@ -7,22 +7,17 @@ tell the main thread of every ending through one inbox.
 from __future__ import annotations
 
 import json
-import queue
-import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
 
 from ..backlog.plan import Outcome, overlap, pick
 from ..backlog.spec import Spec
 from ..errors import BucketError, Halt
-from ..events import PhaseFinished, PhaseStarted, Planned, RunFinished, RunStarted
+from ..events import Planned, RunFinished, RunStarted
 from ..model import READY, Task
 from ..project.opening import Project
-from ..repo.base import Refused
-from .crew import OverBudget
 from .job import End, Ending, Job
 from .merge_queue import MergeQueue
 from .outcomes import Outcomes
@@ -30,11 +25,11 @@ from .preflight import preflight
 from .proving import BASE, ProvingGround
 from .records import Phase
 from .report import Report, build_report
-from .run import Paused, Run, Stopped
+from .run import Run, Stopped
 from .starting import Starter
 from .survey import Survey
+from .threads import Inbox, Lander
 
-T = TypeVar("T")
 TICK = 1.0
 REST = 5.0
 """Seconds before a task that had to wait is tried again. They double each time, up to five minutes."""
@@ -78,9 +73,8 @@ class Loop:
         self.only = {backlog.find(name).id for name in ids}
         self.starter, self.outcomes = Starter(run, self.ground), Outcomes(run)
         self.survey = Survey(run, self.starter, self.outcomes, backlog, self.only)
-        self.queue = MergeQueue(run, self.ground)
-        self.inbox: queue.SimpleQueue[tuple[Ending, str] | None] = queue.SimpleQueue()
-        self.to_land: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self.inbox = Inbox(run, self.outcomes)
+        self.lander = Lander(run, MergeQueue(run, self.ground), self.inbox)
         self.threads = ThreadPoolExecutor(self.config.jobs)
         self.active: dict[str, Job] = {}
         self.slots: dict[int, str] = {}
@@ -93,12 +87,10 @@ class Loop:
         self.starts = 0
         self._files: dict[str, list[str]] = {}
         self._checked = False
-        self._planned: tuple[tuple[str, ...], int] | None = None
-        run.wake = partial(self.inbox.put, None)
+        self._planned = Planned((), -1)
 
     def go(self) -> None:
-        lander = threading.Thread(target=self._land_forever)
-        lander.start()
+        self.lander.start()
         try:
             while True:
                 with self.run.halting():
@@ -115,8 +107,7 @@ class Loop:
             raise
         finally:
             self.threads.shutdown()
-            self.to_land.put(None)
-            lander.join()
+            self.lander.close()
 
     def _more_to_come(self) -> bool:
         if self.run.stopping.is_set() or self.watch:
@@ -146,9 +137,10 @@ class Loop:
             self.starts += 1
             self._seat(self.starter.job_for(task), partial(self.starter.start, backlog=self.survey.backlog))
         waiting = sum(task.status == READY for task in self.survey.backlog.tasks.values()) - len(self.active)
-        if (planned := (tuple(task.id for task in ready), max(0, waiting - len(ready)))) != self._planned:
+        planned = Planned(tuple(task.id for task in ready), 0 if self.only else max(0, waiting - len(ready)))
+        if (planned.ready, planned.waiting) != (self._planned.ready, self._planned.waiting):
             self._planned = planned
-            self.run.emit(Planned(planned[0], 0 if self.only else planned[1]))
+            self.run.emit(planned)
 
     def _ready(self) -> list[Task]:
         """A task that has just failed goes behind the others."""
@@ -183,10 +175,9 @@ class Loop:
         worktrees = [self.run.bench.pool.take() for _ in range(slots)]
         warming = [self.threads.submit(w.switch, self.run.ledger.base.tip()) for w in worktrees if not w.exists]
         try:
-            self.run.emit(started := PhaseStarted("base", "verify", 0))
-            self.ground.check_base(job)
+            with self.run.span("base", "verify"):
+                self.ground.check_base(job)
         finally:
-            self.run.emit(PhaseFinished("base", "verify", 0, started.time))
             for future in warming:
                 future.exception()  # a worktree that cannot be made fails again, and is reported, in its slot
             for worktree in worktrees:
@@ -196,7 +187,7 @@ class Loop:
     def _seat(self, job: Job, work: Callable[[Job], Ending]) -> None:
         job.slot = min(set(range(1, self.config.jobs + 1)) - self.slots.keys())
         self.slots[job.slot], self.active[job.task.id] = job.task.id, job
-        self.threads.submit(self._guarded, [job], lambda: [work(job)])
+        self.threads.submit(self.inbox.deliver, [job], lambda: [work(job)])
 
     def _pass_on(self) -> None:
         """Send finished jobs to the queue, and those that it returned to a slot."""
@@ -205,7 +196,8 @@ class Loop:
             if job.task.id not in self.mending and overlap(job.progress.paths, others):
                 continue
             if job.progress.phase is Phase.LAND:
-                self.to_land.put(job)
+                awaited = job.task.id in self.mending or job.task.id in self.survey.backlog.chains
+                self.lander.submit(job, urgent=awaited or not self._planned.ready)
             elif len(self.slots) < self.config.jobs:
                 self.mending[job.task.id] = job.progress.paths
                 self._seat(job, self._mend)
@@ -217,48 +209,8 @@ class Loop:
         self.starter.aim(job)
         return self.starter.work(job)
 
-    def _land_forever(self) -> None:
-        tidied = time.monotonic()
-        while True:
-            batch = _next(self.to_land, TICK / 2)
-            while batch and len(batch) < self.config.max_batch and not self.to_land.empty():
-                batch.append(self.to_land.get())
-            if jobs := [job for job in batch if job]:
-                self.run.emit(started := PhaseStarted(", ".join(job.task.id for job in jobs), "land", 0))
-                self._guarded(jobs, partial(self.queue.land, jobs))
-                self.run.emit(PhaseFinished(started.task_id, "land", 0, started.time))
-            if None in batch:
-                return
-            if not batch or time.monotonic() - tidied > 5 * TICK:
-                with self.run.halting():
-                    self.outcomes.tidy_up()
-                tidied = time.monotonic()
-
-    def _guarded(self, jobs: list[Job], endings: Callable[[], Iterable[Ending]]) -> None:
-        """Whatever happens, each job gets one ending, and the main thread hears of it."""
-        left, reason = {job.task.id: job for job in jobs}, "the run stopped first"
-        with self.run.halting():
-            try:
-                for ending in endings():
-                    self.inbox.put((ending, self.outcomes.settle(ending)))
-                    del left[ending.job.task.id]
-            except (Paused, Refused, OverBudget) as why:
-                reason = str(why)
-            except BucketError as error:
-                if type(error) is not BucketError:
-                    raise
-                reason = str(error)  # such as a source that is out of reach for a moment
-                self.errors |= dict.fromkeys(left, reason)
-        for job in left.values():
-            with self.run.halting():
-                self.outcomes.report(job.task, Outcome.WAITING, reason)
-            self.inbox.put((Ending(job, End.PAUSED, reason), READY))
-
     def _collect(self) -> None:
-        messages = _next(self.inbox, TICK)
-        while not self.inbox.empty():
-            messages.append(self.inbox.get())
-        for (job, end, reason), status in filter(None, messages):
+        for (job, end, reason), status, error in self.inbox.take(TICK):
             name = job.task.id
             self.slots = {slot: holder for slot, holder in self.slots.items() if holder != name}
             if end in (End.QUEUED, End.RETURNED):
@@ -268,8 +220,7 @@ class Loop:
             self.mending.pop(name, None)
             self._files.pop(name, None)
             self.survey.learn(name, status)
-            if self.errors.get(name) != reason:
-                self.errors.pop(name, None)
+            self.errors[name] = reason if error else ""
             if end in (End.PAUSED, End.WITHDRAWN, End.PARKED):
                 self.starts -= 1
             if end in (End.PAUSED, End.WITHDRAWN):
@@ -287,12 +238,5 @@ class Loop:
         if not self.survey.fresh:
             self.survey.reread()
         for task in self.survey.planner.ready():
-            if task.id in self.errors:
+            if self.errors.get(task.id):
                 raise Halt(self.errors[task.id])
-
-
-def _next(source: queue.SimpleQueue[T], timeout: float) -> list[T]:
-    try:
-        return [source.get(timeout=timeout)]
-    except queue.Empty:
-        return []

@@ -191,6 +191,15 @@ class Run:
             for listener in self._listeners:
                 listener(event)
 
+    @contextmanager
+    def span(self, subject: str, phase: str) -> Iterator[None]:
+        """A phase of the merge queue."""
+        self.emit(started := PhaseStarted(subject, phase, 0))
+        try:
+            yield
+        finally:
+            self.emit(PhaseFinished(subject, phase, 0, started.time))
+
     def _record(self, event: Event) -> None:
         write = self.journal.write
         match event:

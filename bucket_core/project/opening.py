@@ -78,8 +78,11 @@ def data_dir(anchor: Path) -> Path:
     return (user_state_path("bucket") / f"{name}-{sha256(os.fsencode(anchor)).hexdigest()[:10]}").resolve()
 
 
-def open_project(start: Path | None = None, **overrides: Any) -> Project:
-    """Flags override `bucket.toml`, which overrides the presets, the later over the earlier."""
+def open_project(start: Path | None = None, *, reading: bool = False, **overrides: Any) -> Project:
+    """Flags override `bucket.toml`, which overrides the presets, the later over the earlier.
+
+    For `reading` tasks, only the source is loaded, and the plugins whose tables are there to be checked.
+    """
     root, git_dir = locate((start or Path.cwd()).resolve())
     own = layered(read_toml(root / CONFIG), {key: value for key, value in overrides.items() if value is not None})
     plugins, settings = Plugins(), dict[str, Any]()
@@ -94,7 +97,7 @@ def open_project(start: Path | None = None, **overrides: Any) -> Project:
     where = " or ".join([CONFIG, *(f"preset `{preset.name}`" for preset in presets)])
     config = validated(Config, known | {"preset_dirs": [preset.folder for preset in presets]}, where)
     project = Project(config, plugins, git_dir)
-    _fill_seats(project)
+    _fill_seats(project, reading)
     _check_tables(project, where)
     return project
 
@@ -109,8 +112,12 @@ def preset_settings(preset: Preset, plugins: Plugins, root: Path) -> dict[str, A
     return layered(preset.settings, computed[0] if computed else {})
 
 
-def _fill_seats(project: Project) -> None:
+def _fill_seats(project: Project, reading: bool) -> None:
     config, plugins = project.config, project.plugins
+
+    def spared(setting: str, name: str) -> bool:
+        return reading and name not in config.tables and name in entry_points(SEATS[setting][0])
+
     offers = {
         setting: [impl.plugin_name for hook in hooks for impl in plugins.implementations(hook)]
         for setting, (_, hooks) in SEATS.items()
@@ -123,12 +130,16 @@ def _fill_seats(project: Project) -> None:
             chosen = next(iter(volunteers), None)
         if chosen:
             project.seats[setting] = plugins.seat(setting, chosen)
-        elif named:
+        elif named and (setting == "source" or not spared(setting, named)):
             project.seats[setting] = plugins.activate(setting, named)
     if "executor" in project.seats:
         project.executors[config.agent(config.executor).executor] = project.seats["executor"]
     for name in sorted(config.agent_names()):
-        if (executor := config.agent(name).executor) and executor not in project.executors:
+        if (
+            (executor := config.agent(name).executor)
+            and executor not in project.executors
+            and not spared("executor", executor)
+        ):
             project.executors[executor] = plugins.activate("executor", executor)
 
 

@@ -27,7 +27,7 @@ class Client:
     """Offers no files or terminals of its own, and allows what the agent asks to do."""
 
     def __init__(self) -> None:
-        self.reply = ""
+        self.reply, self.tokens = "", 0
         self.cost: float | None = None
 
     async def request_permission(self, options: list[schema.PermissionOption], **_: Any) -> Any:
@@ -42,8 +42,10 @@ class Client:
             self.reply = (self.reply + update.content.text)[-LONGEST_REPLY:]
         elif isinstance(update, schema.ToolCallStart):
             self.reply = ""  # the reply is what it says after its last tool call
-        elif isinstance(update, schema.UsageUpdate) and update.cost and update.cost.currency == "USD":
-            self.cost = update.cost.amount
+        elif isinstance(update, schema.UsageUpdate):
+            # The protocol reports only the size of the context, which is the least that the call has used.
+            self.tokens = max(self.tokens, update.used)
+            self.cost = update.cost.amount if update.cost and update.cost.currency == "USD" else self.cost
         say(action=getattr(update, "title", None) or "")
 
 
@@ -64,8 +66,7 @@ async def converse(model: str, argv: list[str], prompt: str) -> None:
             return say(result={"ok": False, "text": text, "failure": failure, "cost_usd": client.cost})
         finished = end.stop_reason == "end_turn"
         text = client.reply if finished else f"it stopped with {end.stop_reason}: {client.reply}"
-        tokens = end.usage.total_tokens if end.usage else None
-        say(result={"ok": finished, "text": text, "cost_usd": client.cost, "tokens": tokens})
+        say(result={"ok": finished, "text": text, "cost_usd": client.cost, "tokens": client.tokens or None})
 
 
 if __name__ == "__main__":
