@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from .errors import suggest
 
@@ -35,11 +35,11 @@ class Task(BaseModel):
     body: str = ""
     status: str = READY
     autonomy: str = SUPERVISED
-    depends_on: list[str] = []
+    depends_on: list[str] = Field(default_factory=list)
     priority: int = 2
     """Lower runs first. Also takes `high`, `medium`, `low` and `P0` to `P9`."""
     parent: str | None = None
-    aliases: list[str] = []
+    aliases: list[str] = Field(default_factory=list)
     """Other names by which `depends_on` may refer to this task."""
     executor: str | None = None
     reason: str = ""

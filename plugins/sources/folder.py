@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from io import BytesIO
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 LARGEST_FILE = 4 * 2**20
 Reading = Callable[["Document", str], dict[str, Any]]
 """From a parsed file and its stem to the fields of a `Task`."""
-Signature = list[int] | None
+Signature = int | None
 
 
 class TaskFolder:
@@ -38,13 +39,17 @@ class TaskFolder:
         self._listed = 0.0
 
     def _files(self, folder: str) -> Iterator[tuple[str, os.stat_result | None]]:
-        with os.scandir(self.root / folder) as listing:
-            entries = sorted((entry for entry in listing if entry.name[0] != "."), key=lambda entry: entry.name)
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                yield from self._files(f"{folder}/{entry.name}")
-            elif entry.name[-3:].lower() == ".md":
-                yield f"{folder}/{entry.name}", entry.stat() if entry.is_file() else None
+        handle = os.open(self.root / folder, os.O_RDONLY)  # each stat then skips the walk down the path
+        try:
+            for entry in sorted(os.scandir(handle), key=attrgetter("name")):
+                if (name := entry.name)[0] == ".":
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    yield from self._files(f"{folder}/{name}")
+                elif name[-3:].lower() == ".md":
+                    yield f"{folder}/{name}", entry.stat() if entry.is_file() else None
+        finally:
+            os.close(handle)
 
     def scan(self) -> list[Task | Problem]:
         if not (self.root / self.folders[0]).is_dir():
@@ -153,7 +158,7 @@ def _signature(status: os.stat_result | None, now: int) -> Signature:
     if status is None:
         return None
     tick = 50_000_000 if status.st_ctime_ns % 1_000_000_000 else 2_000_000_000
-    signature = [status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino]
+    signature = hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino))
     return signature if status.st_ctime_ns < now - tick else None
 
 
