@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -82,13 +83,12 @@ def test_the_readmes_task_lands_through_the_guides_preset_and_python_example(rep
 
 
 def test_the_todotxt_example_passes_its_own_tests(repo, tmp_path):
-    example = ROOT / "docs/todotxt"
+    example = shutil.copytree(ROOT / "docs/todotxt", tmp_path / "todotxt")
     points = tomllib.loads((example / "pyproject.toml").read_text())["project"]["entry-points"]
     text = "".join(f"[{group}]\n{name} = {value}\n" for group in points for name, value in points[group].items())
     repo.write("../site/example-1.dist-info/entry_points.txt", text)
-    argv = [sys.executable, "-B", "-m", "pytest", "-q", "-c", os.devnull, f"--rootdir={tmp_path}", example]
     env = os.environ | {"PYTHONPATH": f"{example}:{tmp_path / 'site'}"}
-    done = subprocess.run(argv, cwd=tmp_path, env=env, capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=example, env=env, capture_output=True, text=True)
     assert done.returncode == 0 and " passed" in done.stdout, done.stdout
 
 

@@ -15,8 +15,8 @@ from ..engine.records import Phase
 from ..repo.branch import Changes
 from ..repo.shell import Shell, git_environment, push_block
 from ..repo.site import Site
-from ..repo.worktree import SetupFailed
-from ..system.text import printable, tail
+from ..repo.worktree import run_setup
+from ..system.text import printable
 
 NOT_WORK = {".git", "node_modules", ".venv", "__pycache__", ".pytest_cache"}
 Stamps = dict[str, list[int]]
@@ -66,9 +66,7 @@ class Folder:
         return Changes(paths, "These files changed; read them in this folder:\n" + "\n".join(paths[:500]))
 
     def set_up(self, lines: list[str]) -> None:
-        for line in lines:
-            if (done := self.shell.line(line)).code:
-                raise SetupFailed(f"setup failed: `{line}`\n{tail(done.stdout)}")
+        run_setup(self.shell, lines)
 
     def catch_up(self, onto: str) -> None:
         """There is only one line of work here."""

@@ -33,7 +33,7 @@ def list_(as_json: bool) -> None:
     pulls = Pulls(ledger := open_ledger())
     found, tasks, entries = pulls.all(), ledger.source.read().tasks, []
     for name in (name for wave in waves({name: pull.stacked_on for name, pull in found.items()}) for name in wave):
-        state = Fates(pulls).of(tasks.get(name), found[name])[0].name.lower()
+        state = Fates(pulls).of(name, tasks.get(name), found[name])[0].name.lower()
         entries.append({"id": name, "state": state, **found[name].model_dump(exclude={"checked"})})
     if as_json:
         return say_json(entries)

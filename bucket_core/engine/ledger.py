@@ -103,7 +103,7 @@ class Ledger:
         reason = printable(self.site.secrets.redact(reason))
         self.update(task, TaskUpdate(status, reason), f"{verbs.get(status, 'update')} {task.id}")
         with self.journal.editing(task.id) as record:
-            record.blocked = status == BLOCKED
+            record.blocked, record.revising = status == BLOCKED, status == READY
 
     def close(self, task: Task, note: str) -> None:
         self._write_stamp(task)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..backlog import gate
@@ -38,6 +39,10 @@ class MergeQueue:
 
     def land(self, jobs: list[Job], whole: bool = False) -> Iterator[Ending]:
         """Yield an ending for each job. With `whole`, either all land or none does, and only culprits get one."""
+        with self.ground.lock:
+            yield from self._land(jobs, whole)
+
+    def _land(self, jobs: list[Job], whole: bool) -> Iterator[Ending]:
         for _ in range(TRIES):
             if self.run.frozen:
                 break
@@ -119,7 +124,7 @@ class MergeQueue:
         for job in jobs:
             try:
                 outcome = self._gate(job) or self._merge_one(chain, job)
-            except (GitError, SetupFailed) as error:
+            except GitError as error:
                 self.run.check_disk()
                 outcome = Ending(job, End.BROKEN, f"{error}\nIts work is on {job.branch}.")
             if isinstance(outcome, Ending):
@@ -154,7 +159,8 @@ class MergeQueue:
             "chore: merge ",
         ):  # commit-msg hooks either exempt merges or want a conventional subject
             worktree.switch(parent)
-            worktree.set_up(self.run.config.setup)
+            with suppress(SetupFailed):  # it is here for the hooks' sake, and verify finds who broke it
+                worktree.set_up(self.run.config.setup)
             worktree.clean = False
             result = worktree.committing(
                 "merge", "-q", "--no-ff", "--no-log", "-m", opening + message, job.progress.tip
@@ -183,7 +189,8 @@ class MergeQueue:
 
 def _conflict(job: Job, paths: list[str]) -> Ending:
     reason = f"it conflicts with newer work in {one_line(', '.join(paths))}"
-    if job.progress.resolved:
+    job.progress.returns += 1
+    if job.progress.resolved or job.progress.returns > TRIES:
         return Ending(job, End.FAILED, reason)
     job.progress.phase = Phase.RESOLVE
     return Ending(job, End.RETURNED, reason)

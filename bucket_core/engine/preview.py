@@ -20,7 +20,11 @@ def preview(ledger: Ledger, ids: Sequence[str] = ()) -> Report:
     only = {backlog.find(name).id for name in ids}
     entries: dict[str, tuple[Outcome, str]] = {}
     for name, pull in pulls.all().items():
-        if (task := backlog.tasks.get(name)) and not task.closed and Fates(pulls).of(task, pull)[0] is Fate.MERGED:
+        if (
+            (task := backlog.tasks.get(name))
+            and not task.closed
+            and Fates(pulls).of(name, task, pull)[0] is Fate.MERGED
+        ):
             entries[name] = (Outcome.MERGED, "would be closed: a person has merged its pull request")
     for name in base.landings().keys() & backlog.tasks.keys():
         if backlog.tasks[name].status == READY and ledger.landing_of(name):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from functools import cached_property
 
 from ..errors import Halt, Misconfigured
@@ -24,7 +25,8 @@ NO_VERIFY = (
 WAYS_ON = (
     "No agent was called for this. To go on, do one of these:\n"
     "  - mend the base, or the `verify` and `setup` lines of bucket.toml\n"
-    "  - have the command write a JUnit file (pytest --junitxml=junit.xml), so that known failures are tolerated\n"
+    "  - have the command write a JUnit file (pytest --junitxml=junit.xml), so that known failures are tolerated;\n"
+    "    it must not stop at the first failure, nor have another command after it in its line\n"
     "  - run `bucket loop --allow-red` with a task that mends it"
 )
 
@@ -34,6 +36,9 @@ class ProvingGround:
         self.run, self.allow_red = run, allow_red
         self.tolerated: dict[str, set[str]] = {}
         """Tests that have failed on the base at some time in this run."""
+        self.lock = threading.RLock()
+        """Held by whoever uses the worktree."""
+        self._moves = 0
         self._base: str | None = None
         self._baseline: dict[str, Tests] = {}
         self._passed: dict[tuple[str, tuple[Check, ...]], Verification] = {}
@@ -60,7 +65,7 @@ class ProvingGround:
             return False
         # A command that a plugin gives for this task alone is expected to fail until the task is built.
         shared = [check for check in job.checks if job.detect or check in (self.run.project.checks(BASE) or [])]
-        result = self._verify(tip, shared, job, lambda _, tests: tests)
+        result = self._verify(tip, shared, job, lambda check, tests: tests if check.runs_to_the_end else None)
         if result.failure and not self.allow_red:
             self.run.check_disk()
             raise Halt(f"the base is red: {result.failure}\n\n{WAYS_ON}")
@@ -70,6 +75,15 @@ class ProvingGround:
         if failing := sum(len(tests.failed) for tests in result.tests.values()):
             self.run.notice(f"{failing} test(s) already fail on the base and are tolerated; new failures block")
         return True
+
+    def recheck_base(self, job: Job) -> None:
+        """A person may have made the base red, and no task should pay for that."""
+        base = self.run.ledger.base
+        base.tip()
+        if (moves := base.foreign_moves) != self._moves:
+            with self.lock:
+                self.check_base(job)
+                self._moves = moves
 
     def accept(self, commit: str, result: Verification) -> None:
         """This commit is the base now."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from enum import Enum, auto
 
-from ..backlog.graph import Backlog
+from ..backlog.graph import Backlog, waves
 from ..backlog.plan import Outcome
 from ..errors import BucketError
 from ..forge import PullState
@@ -19,6 +19,10 @@ from .records import Phase, Progress, PullRequest
 class Fate(Enum):
     OPEN = auto()
     MERGED = auto()
+    UNPULLED = auto()
+    """Merged on the forge, but not in the local base yet."""
+    CLOSED = auto()
+    """A person set its task to done, and git shows no merge."""
     REJECTED = auto()
 
 
@@ -40,8 +44,8 @@ class Fates:
     def __init__(self, pulls: Pulls) -> None:
         self.pulls, self.ledger, self.git, self.journal = pulls, pulls.ledger, pulls.git, pulls.journal
 
-    def of(self, task: Task | None, pull: PullRequest) -> tuple[Fate, str]:
-        """With the forge's merge commit if the local base lacks it, or the reason for a rejection. Changes nothing."""
+    def of(self, name: str, task: Task | None, pull: PullRequest) -> tuple[Fate, str]:
+        """With the forge's merge commit, or the reason for a rejection. Changes nothing."""
         base, state = self.pulls.base.tip(), PullState("open")
         if pull.url and "forge" in self.ledger.project.seats:
             try:
@@ -51,10 +55,10 @@ class Fates:
         tips = dict.fromkeys([self.pulls.tip_of(pull), pull.tip])
         if any(merged_into(self.git, base, tip, pull.checked) for tip in tips):
             return Fate.MERGED, ""
-        if state.state == "merged":
-            return Fate.MERGED, "" if self.git.contains(base, state.merge_commit) else state.merge_commit
+        if commit := state.merge_commit or self.journal.record(name).unpulled:
+            return Fate.MERGED if self.git.contains(base, commit) else Fate.UNPULLED, commit
         if task and task.status == DONE:
-            return Fate.MERGED, ""
+            return Fate.CLOSED, ""
         if state.state == "closed":
             return Fate.REJECTED, "it was closed on the forge without being merged"
         if task and task.closed:
@@ -66,34 +70,35 @@ class Fates:
     def follow_up(self, backlog: Backlog, busy: Collection[str]) -> Iterator[tuple[Task, Outcome, str]]:
         """Close what was merged, block what depended on a rejection, and yield each task that changed."""
         self._adopt(backlog)
-        base, merged = self.pulls.base.tip(), {}
         needed = {need for name in busy if (task := backlog.tasks.get(name)) for need in task.depends_on}
         for name, pull in self.pulls.all().items():
-            if name in busy or name in needed:
-                continue
-            task = backlog.tasks.get(name)
-            fate, detail = self.of(task, pull)
+            if name not in busy and name not in needed and pull.base == self.pulls.base.name:
+                yield from self._follow(backlog, name, pull)
+        for name in (self.journal.records("merged_below").keys() & backlog.tasks.keys()) - set(busy):
+            yield from self._restack(self.ledger.source.view(name) or backlog.tasks[name])
+
+    def _follow(self, backlog: Backlog, name: str, pull: PullRequest) -> Iterator[tuple[Task, Outcome, str]]:
+        task, base = backlog.tasks.get(name), self.pulls.base.tip()
+        fate, detail = self.of(name, task, pull)
+        with self.journal.editing(name) as record:
+            record.unpulled = detail if fate is Fate.UNPULLED else ""
+            if record.pull and fate is Fate.OPEN:
+                record.pull.checked = base
+        if fate is Fate.REJECTED:
+            yield from self.reject(backlog, name, detail)
+        if fate in (Fate.MERGED, Fate.UNPULLED) and task and not task.closed:
+            self.ledger.close(task, f"Its pull request ({pull.url or pull.branch}) was merged by a person.")
+            yield task, Outcome.MERGED, "a person merged its pull request"
+        if fate is Fate.MERGED:
+            for other, known in self.journal.records("pull", "progress", "failures").items():
+                above = backlog.tasks.get(other)
+                if known.pull_only and above and name in backlog.needs(above):
+                    with self.journal.editing(other) as record:
+                        record.merged_below.append(self.pulls.tip_of(pull))
+            self.journal.write("DELETE FROM held WHERE task = ?", name)
+        if fate in (Fate.MERGED, Fate.CLOSED):
             with self.journal.editing(name) as record:
-                record.unpulled = detail if fate is Fate.MERGED else ""
-                if record.pull and fate is Fate.OPEN:
-                    record.pull.checked = base
-            if fate is Fate.REJECTED:
-                yield from self.reject(backlog, name, detail)
-            elif fate is Fate.MERGED:
-                if task and not task.closed:
-                    self.ledger.close(task, f"Its pull request ({pull.url or pull.branch}) was merged by a person.")
-                    yield task, Outcome.MERGED, "a person merged its pull request"
-                if not detail:
-                    merged[name] = pull
-        for name, pull in merged.items():
-            for other, record in self.journal.records("pull", "progress").items():
-                stacked = record.progress or record.pull
-                if stacked and name in stacked.stacked_on and other not in merged and other in backlog.tasks:
-                    yield from self._restack(backlog.tasks[other], name, self.pulls.tip_of(pull))
-            with self.journal.editing(name) as record:
-                record.pull, record.pull_only, record.landed = None, "", base
-            if merged_into(self.git, base, pull.tip):
-                self.journal.write("DELETE FROM held WHERE task = ?", name)
+                record.pull, record.pull_only, record.merged_below, record.landed = None, "", [], base
 
     def _adopt(self, backlog: Backlog) -> None:
         """A task in review whose record was lost with the journal is still a pull request."""
@@ -108,46 +113,54 @@ class Fates:
                 with self.journal.editing(task.id) as record:
                     record.pull_only = why
                     record.pull = PullRequest(
-                        branch=branch, tip=tip, onto=onto, title=task.title, description=why, why=why
+                        branch=branch,
+                        base=self.pulls.base.name,
+                        tip=tip,
+                        onto=onto,
+                        title=task.title,
+                        description=why,
+                        why=why,
                     )
                     record.pull.stacked_on = [
                         name for name in task.depends_on if (need := backlog.tasks.get(name)) and need.status == REVIEW
                     ]
 
     def reject(self, backlog: Backlog, name: str, why: str) -> Iterator[tuple[Task, Outcome, str]]:
+        """Block the task, its dependents, and every pull request higher up its stack."""
+        reason, pulls = f"the pull request of {name} was rejected: {why}", self.pulls.all()
+        tainted = {name}
+        for other in (other for wave in waves({n: pull.stacked_on for n, pull in pulls.items()}) for other in wave):
+            tainted |= {other} if tainted.intersection(pulls[other].stacked_on) else set()
         for task in backlog.tasks.values():
-            concerned = task.id == name or name in task.depends_on
-            if concerned and task.status in (READY, REVIEW):
-                reason = f"the pull request of {name} was rejected: {why}"
+            if (task.id in tainted or name in task.depends_on) and task.status in (READY, REVIEW):
                 self.ledger.set_status(task, BLOCKED, reason)
                 yield task, Outcome.BLOCKED, reason
         with self.journal.editing(name) as record:
             record.pull = None
 
-    def _restack(self, task: Task, below: str, old_tip: str) -> Iterator[tuple[Task, Outcome, str]]:
+    def _restack(self, task: Task) -> Iterator[tuple[Task, Outcome, str]]:
         """Merge the base into a stacked branch, and send it through the queue to be verified again."""
         git, branch, trunk = self.git, self.ledger.branch_of(task.id), self.pulls.trunk()
         if not (tip := git.resolve(f"refs/heads/{branch}")) or task.status not in (READY, REVIEW):
             return
         if branch in git.checkouts().values():
-            self.ledger.site.notice(f"{branch} is checked out, so {self.pulls.base.name} was not merged into it")
+            self.ledger.site.notice(f"{branch} is checked out, so {self.pulls.base.name} is not merged into it yet")
             return
         # After a squash git sees no link between the two. This commit, with the base's files, supplies it.
         link = trunk
-        if not git.contains(trunk, old_tip):
-            link = git.commit_tree(git.tree(trunk), [trunk, old_tip], f"Merge the pull request of {below}\n")
+        if squashed := [old for old in self.journal.record(task.id).merged_below if not git.contains(trunk, old)]:
+            link = git.commit_tree(git.tree(trunk), [trunk, *squashed], "Merge the pull requests beneath\n")
         if (tree := git.merge_trees(link, tip)[0]) and not git.contains(tip, trunk):
             merge = git.commit_tree(tree, [tip, trunk], f"Merge {self.pulls.base.name} into {branch}\n")
             git.set_ref(f"refs/heads/{branch}", merge, tip)
             tip = merge
         with self.journal.editing(task.id) as record:
-            if record.pull and not record.progress:
-                pull = record.pull
+            if task.status == REVIEW and (pull := record.pull):
                 record.progress = Progress(phase=Phase.LAND, reviewed=True, verdict=pull.verdict, summary=pull.summary)
-            assert record.progress
-            record.progress.tip, record.progress.link = tip, "" if tree else link
-            if not tree and record.progress.phase is Phase.LAND:
-                record.progress.phase = Phase.RESOLVE
+            progress = record.progress = record.progress or Progress()
+            progress.tip, progress.link, record.merged_below = tip, "" if tree else link, []
+            if not tree and progress.phase is Phase.LAND:
+                progress.phase = Phase.RESOLVE
         if task.status == REVIEW:
             self.ledger.set_status(task, READY)
-            yield task, Outcome.WAITING, f"{below} was merged, so it is verified again"
+            yield task, Outcome.WAITING, "the pull request beneath it was merged, so it is verified again"

@@ -53,9 +53,12 @@ class Pulls:
                 return shared
         return tip
 
+    def below(self, task: Task) -> dict[str, PullRequest]:
+        return {name: pull for name in task.depends_on if (pull := self.journal.record(name).pull)}
+
     def stack(self, task: Task) -> tuple[str | None, list[str]]:
         """The trunk with the open pull requests that the task depends on; no commit if they conflict."""
-        below = {name: pull for name in task.depends_on if (pull := self.journal.record(name).pull)}
+        below = self.below(task)
         return self.git.combine(*[*map(self.tip_of, below.values()), self.trunk()]), list(below)
 
     def hold(self, task_id: str, tip: str) -> None:
@@ -70,6 +73,7 @@ class Pulls:
         with self.journal.editing(task.id) as record:
             record.pull = pull = PullRequest(
                 branch=job.branch,
+                base=self.base.name,
                 tip=progress.tip,
                 onto=progress.onto,
                 title=one_line(redact(task.title or task.id)),
@@ -80,7 +84,7 @@ class Pulls:
                 verdict=progress.verdict,
                 summary=progress.summary,
             )
-            record.pull_only = record.pull_only or why
+            record.pull_only, record.revising = record.pull_only or why, False
         if "forge" in self.project.seats:
             pull = self.publish(task)
         self.ledger.update(task, TaskUpdate(REVIEW), f"{task.id} is in review")

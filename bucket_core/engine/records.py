@@ -35,6 +35,10 @@ class Progress(Stored):
     tip: str = ""
     verified: str = ""
     """The last tip that passed verify in its slot."""
+    spec: str = ""
+    """The digest of the spec that this attempt builds."""
+    returns: int = 0
+    """How often the queue has sent it back over a conflict."""
     fixed: bool = False
     resolved: bool = False
     reviewed: bool = False
@@ -53,6 +57,7 @@ class Progress(Stored):
 
 class PullRequest(Stored):
     branch: str
+    base: str
     tip: str
     onto: str
     title: str
@@ -90,6 +95,10 @@ class Record(Stored):
     """Why its commits may reach the base only by a person's hand."""
     auto_defined: bool = False
     pull: PullRequest | None = None
+    revising: bool = False
+    """Its pull request has gone back to its agent."""
+    merged_below: list[str] = Field(default_factory=list)
+    """The last tips of merged pull requests beneath it, until it has been restacked."""
     unpulled: str = ""
     """The forge's merge commit, until the local base has it."""
     landed: str = ""

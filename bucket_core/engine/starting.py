@@ -40,6 +40,7 @@ class Starter:
             return Ending(job, End.WITHDRAWN, "it changed as it was about to start")
         job.task = task.model_copy(update={"depends_on": backlog.needs(task)})
         job.checks = self.ground.checks_for(task)
+        self.ground.recheck_base(job)
         if self.restore(job):
             definer = Definer(self.run.ledger, job.task, job.progress.onto)
             if gap := definer.ensure_ready(lambda: self.crew, job.slot):
@@ -48,10 +49,11 @@ class Starter:
                 job.task = definer.task
                 if why := gate.withdrawn(self.run.source.view(task.id)):
                     return Ending(job, End.WITHDRAWN, why)
+        job.progress.spec = job.task.digest
         return self.work(job)
 
     def restore(self, job: Job) -> bool:
-        """Pick up the branch and phase that an earlier attempt left. True if there is no work yet."""
+        """Pick up the branch and phase of an earlier attempt. True if nothing is built for this spec yet."""
         task, tip = job.task, self.git.resolve(f"refs/heads/{job.branch}")
         fresh = not tip or self.git.contains(self.base.tip(), tip)
         with self.run.journal.editing(task.id) as record:
@@ -62,12 +64,14 @@ class Starter:
             record.auto_defined |= task.auto_defined
             record.pull_only = why or ("" if fresh else record.pull_only)
         progress = job.progress = record.progress if record.progress and not fresh else Progress()
+        if rewritten := progress.spec not in ("", task.digest):  # what was built and approved answers another spec
+            progress = job.progress = Progress(link=progress.link)
         if progress.phase is Phase.LAND and tip != progress.tip:  # someone added to it
             progress.phase, progress.reviewed = Phase.VERIFY, False
         job.context |= {"answers": record.answers, "last_failure": record.last_failure}
         self.aim(job)
         progress.tip = tip or progress.onto
-        return fresh
+        return fresh or rewritten
 
     def aim(self, job: Job) -> None:
         """Set what the branch is measured against and merges from, as things stand now."""
@@ -114,7 +118,8 @@ class Starter:
         ):
             commit, _, action = line.partition(" ")
             if re.fullmatch(rf"checkout: moving from [0-9a-f]{{40,}} to {re.escape(job.branch)}", action):
-                return own | set(self.git.commits(commit, f"^{base}"))
+                below = (f"^{self.pulls.tip_of(pull)}" for pull in self.pulls.below(job.task).values())
+                return own | set(self.git.commits(commit, f"^{base}", f"^{job.progress.onto}", *below))
             if action.startswith("commit"):
                 own.add(commit)
         return own

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from ..backlog.graph import Backlog
 from ..backlog.plan import Outcome, Planner
 from ..errors import BucketError
-from ..model import DONE, READY, REVIEW, Task
+from ..model import BLOCKED, DONE, READY, REVIEW, Task
 from .infer import infer_dependencies
 from .outcomes import Outcomes
 from .planning import planner_for
@@ -64,7 +64,7 @@ class Survey:
         if self.run.config.infer_dependencies and not ready <= self._inferred_for:
             infer_dependencies(self.starter.crew, backlog)
             self._inferred_for = ready
-        self.planner, self.fresh = planner_for(self.run.source, backlog), True
+        self._adopt(backlog)
 
     def _follow_pull_requests(self, backlog: Backlog, busy: Collection[str]) -> bool:
         changed = list(self.fates.follow_up(backlog, busy))
@@ -87,13 +87,26 @@ class Survey:
         self.outcomes.close_landed(task, landing.commit)
         return True
 
+    def _trust_journal(self, backlog: Backlog) -> None:
+        """On another branch the task files may be old, so `open/ready` there is not a person reopening a task."""
+        for name, record in self.run.journal.records("pull", "landed", "blocked").items():
+            in_review = record.pull and not record.revising
+            status = DONE if record.landed else BLOCKED if record.blocked else REVIEW if in_review else READY
+            if (task := backlog.tasks.get(name)) and task.status == READY:
+                backlog.tasks[name] = task.model_copy(update={"status": status})
+
     def hurry(self) -> None:
         """The picture has turned out to be stale."""
         self._due = 0
 
     def reread(self) -> None:
         """For the report: read, and follow nothing up."""
-        self.planner = planner_for(self.run.source, self.run.source.read())
+        self._adopt(self.run.source.read())
+
+    def _adopt(self, backlog: Backlog) -> None:
+        if not self.base.at_home():
+            self._trust_journal(backlog)
+        self.planner, self.fresh = planner_for(self.run.source, backlog), True
 
     def learn(self, task_id: str, status: str) -> None:
         """Apply what the run itself has just done, without reading the source."""

@@ -66,6 +66,14 @@ class Check(Table):
     run: str = Field(min_length=1)
     junit: str | None = None
 
+    @property
+    def runs_to_the_end(self) -> bool:
+        """False if a failing test could keep other checks in the line from running, or hide their result."""
+        rest = self.run.partition(self.junit)[2] if self.junit and self.junit in self.run else self.run
+        return not re.search(r"&&|;|\n", rest.strip()) and not re.search(
+            r"\s(-\w*x\w*\b|--(maxfail|exitfirst|bail))", self.run
+        )
+
     @model_validator(mode="before")
     @classmethod
     def _from_line(cls, value: object) -> object:

@@ -13,7 +13,7 @@ from ..errors import BucketError
 from ..project.config import Config
 from ..system import orphans
 from ..system.files import locked, private_dir, staging_path
-from ..system.text import one_line, tail
+from ..system.text import matches, one_line, tail
 from .git import Git, admin_dir, literal
 from .repair import remove_locks, undo_fast_forward
 
@@ -52,6 +52,14 @@ class Base:
         with self._writing:  # a commit of our own may be half way
             if not (tip := self.git.resolve(self.ref)):
                 raise BucketError(self._missing())
+            if (
+                not self.config.base
+                and matches(self.name, [self.config.branch.replace("{id}", "*")])
+                and "/" in self.name
+            ):
+                raise BucketError(
+                    f"`{self.name}` is a task's branch. Switch to your own, or set `base` in bucket.toml."
+                )
             if self._seen and tip not in self._seen:
                 self.foreign_moves += 1
                 self.notice(f"{self.name} was moved to {tip[:10]} from outside this run")
@@ -116,11 +124,14 @@ class Base:
         yield
         self.journal.note("checkout-write", None)
 
+    def at_home(self) -> bool:
+        """Whether the user's checkout is on the base. Git is started only if HEAD's file cannot tell."""
+        head = (admin_dir(self.config.root) / "HEAD").read_bytes().strip()
+        return self.git.branch() == self.name if head.endswith(b"/.invalid") else head == f"ref: {self.ref}".encode()
+
     def _checkout(self) -> Path | None:
         """Where the base is checked out. Raises while a person is in the middle of something with it."""
-        head = admin_dir(self.config.root) / "HEAD"
-        at_home = head.read_bytes().strip() == f"ref: {self.ref}".encode()
-        checkouts = {self.config.root: self.name} if at_home else self.git.checkouts()
+        checkouts = {self.config.root: self.name} if self.at_home() else self.git.checkouts()
         for path, branch in checkouts.items():
             if not (path / ".git").exists():
                 continue

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -150,6 +151,8 @@ class Branch:
 
     def _restore(self, pin: str, head: str) -> None:
         """Put the branch back at its pin, then add what the agent made. Where they differ, the later work wins."""
+        if self._only_amended(pin):  # then its files are what it means, down to what it took out
+            head = self.repo.commit_tree(self.repo.tree(head), [pin, head], "Merge the amended commits\n")
         made = dict.fromkeys([self.repo.resolve(f"refs/heads/{self.name}") or pin, head])
         for commit in made:  # so that a crash from here on loses neither
             self.repo.set_ref(f"refs/bucket/rescued/{commit}", commit)
@@ -163,6 +166,14 @@ class Branch:
             else:
                 self.repo("update-ref", "-d", f"refs/bucket/rescued/{commit}")
         self.tip = self._head()
+
+    def _only_amended(self, pin: str) -> bool:
+        """Whether HEAD got from the pin to where it is by commits and rebases alone, with no reset or switch."""
+        entries = [
+            line.partition(" ") for line in self.git("log", "-g", "--no-show-signature", "--format=%H %gs").split("\n")
+        ]
+        since = list(takewhile(lambda entry: entry[0] != pin, entries))
+        return 0 < len(since) < len(entries) and all(entry[2].startswith(("commit", "rebase")) for entry in since)
 
     def _remove_secrets(self, lease: Lease) -> None:
         """Redo this one call's commits without copied files or secret values. Nothing older is touched."""
@@ -180,7 +191,7 @@ class Branch:
         if copied:
             self.git("rm", "-q", "-f", "--cached", "--ignore-unmatch", "--", *literal(copied))
         for file in (self.worktree.path / name for name in files):
-            write_atomic(file, os.fsencode(self.site.secrets.redact(os.fsdecode(file.read_bytes()))))
+            write_atomic(file, os.fsencode(self.site.secrets.redact(os.fsdecode(file.read_bytes()), leaked)))
         what = ", ".join(sorted({*copied, *files})) or "its history"
         self.site.notice(f"{self.task_id}: the agent committed a copied file or a secret ({what}); it was taken out")
         self.tip = self._commit(f"chore: save work on {self.task_id}")

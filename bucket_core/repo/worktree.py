@@ -23,6 +23,12 @@ class SetupFailed(BucketError):
     pass
 
 
+def run_setup(shell: Shell, lines: list[str]) -> None:
+    for line in lines:
+        if (done := shell.line(line)).code:
+            raise SetupFailed(f"setup failed: `{line}`\n{tail(done.stdout)}")
+
+
 class Status(NamedTuple):
     head: str
     branch: str | None
@@ -74,18 +80,18 @@ class Worktree:
             self._copy(self.config.root / name, self.path / name)
 
     def _switch(self, commit: str, branch: str | None) -> None:
-        if not self.exists:
+        if new := not self.exists:
             self.remove()
             with locked(self.site.home / "add.lock"):
                 add = ("worktree", "add", "-q", "-f", "--no-checkout", "--detach")
                 self.site.git(*NO_HOOKS, *add, str(self.path), commit)
-            self.clean = True
         target = ["--detach", commit]
         if branch:
             target = [branch] if self.site.git.resolve(f"refs/heads/{branch}") else ["-b", branch, commit]
         self.git(*NO_HOOKS, "checkout", "-q", "-f", "--no-recurse-submodules", *target, "--")
-        if not self.clean:
-            self.git("clean", "-ffdq")
+        # Even a clean worktree needs this: the last branch may have ignored what this one does not.
+        if not new and re.search(r'/"?$', self.git("clean", "-ffd"), re.M):
+            (self.home / "setup").unlink(missing_ok=True)  # a folder went, which setup may have made
         self.clean = True
 
     def _copy(self, source: Path, target: Path) -> None:
@@ -135,13 +141,13 @@ class Worktree:
             return
         stamp.unlink(missing_ok=True)
         before, self.clean = self.status(), False
-        for line in lines:
-            if (done := self.shell.line(line)).code:
-                raise SetupFailed(f"setup failed: `{line}`\n{tail(done.stdout)}")
-        after = self.status()
-        self._exclude([path for path in after.untracked if path not in before.untracked])
-        if after.changed and not before.dirty:
-            self.git(*NO_HOOKS, "reset", "-q", "--hard")
+        try:
+            run_setup(self.shell, lines)
+        finally:  # what setup made is nobody's work, even if it then failed
+            after = self.status()
+            self._exclude([path for path in after.untracked if path not in before.untracked])
+            if after.changed and not before.dirty:
+                self.git(*NO_HOOKS, "reset", "-q", "--hard")
         stamp.write_text(digest)
 
     def status(self) -> Status:

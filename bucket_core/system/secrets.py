@@ -15,6 +15,11 @@ LARGEST_FILE = 64 * 1024
 MASK = "[redacted]"
 
 
+def _distinctive(value: str) -> bool:
+    """A password such as `postgres` is also an ordinary word, and masking it would damage code and replies."""
+    return not value.isdigit() and len(value) >= (SHORTEST if re.search(r"\d", value) else 2 * SHORTEST)
+
+
 class Secrets:
     def __init__(self, environ: Mapping[str, str], files: Iterable[Path]) -> None:
         pairs = list(environ.items())
@@ -25,9 +30,9 @@ class Secrets:
         found = {value for name, value in pairs if SECRET_NAME.search(name) and not value.startswith(("/", "~"))}
         found.update(password for _, value in pairs for password in URL_PASSWORD.findall(value))
         # Longest first, so that a value that holds another is masked whole.
-        self.values = sorted((v for v in found if len(v) >= SHORTEST and not v.isdigit()), key=len, reverse=True)
+        self.values = sorted((v for v in found if _distinctive(v)), key=len, reverse=True)
 
-    def redact(self, text: str) -> str:
-        for value in self.values:
+    def redact(self, text: str, only: Iterable[str] | None = None) -> str:
+        for value in self.values if only is None else only:
             text = text.replace(value, MASK)
         return text

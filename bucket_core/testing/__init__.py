@@ -21,7 +21,7 @@ __all__ = ["Call", "Repo", "ScriptedAgent", "SourceConformance", "agent", "repo"
 def repo(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Repo]:
     """A real repository with one commit and a scripted agent, with an empty home and no credentials."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    for name in [name for name in os.environ if not name.startswith("PYTEST_")]:
+    for name in [name for name in os.environ if not name.startswith(("PYTEST_", "PYTHONPATH", "LD_LIBRARY_PATH"))]:
         monkeypatch.delenv(name)
     (home := tmp_path.resolve() / "home").mkdir()
     (home / ".gitconfig").write_text("[user]\nname = Tester\nemail = tester@example.invalid\n")

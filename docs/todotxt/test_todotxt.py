@@ -1,7 +1,5 @@
 from bucket_core.testing import SourceConformance
 
-pytest_plugins = ["bucket_core.testing"]
-
 
 class TestTodoTxt(SourceConformance):
     def add(self, repo, title, criterion, depends_on):

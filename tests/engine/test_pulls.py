@@ -111,3 +111,16 @@ def test_no_unapproved_commit_reaches_the_base_and_no_human_task_an_agent(repo, 
         assert not human & {call.task for call in agent.calls()[earlier:]}
         assert "UNAPPROVED" not in repo.git("log", "--format=%s", "main")
     assert "UNAPPROVED" in repo.git("log", "--format=%s", "--all")
+
+
+def test_a_person_may_merge_a_pull_request_while_the_one_above_it_is_being_built(repo, agent):
+    repo.task("a", **PR), repo.task("b", depends_on="a", **PR), repo.commit()
+    merge = f"until git -C {repo.path} merge -q --no-edit bucket/a; do sleep 0.1; done"
+    agent.on("b", implement=f"{merge}; {WRITE}")
+    assert repo.loop()["b"]["outcome"] == "pr"
+
+
+def test_closing_a_task_by_hand_takes_nothing_out_of_the_branch_above(repo, stacked):
+    repo.bucket("close", "a")
+    repo.loop()
+    assert repo.git("show", "bucket/b:a.txt").startswith("b\n1")

@@ -97,3 +97,28 @@ def test_agents_cannot_push_by_accident(repo, agent):
     agent.on(review=f"git push origin HEAD; git -C . push plain HEAD; {APPROVE}")
     assert repo.loop()["a"]["outcome"] == "merged"
     assert [repo.git("ls-remote", f"../{name}") for name in ("fetch.git", "push.git", "plain.git")] == [""] * 3
+
+
+def test_old_task_files_on_another_branch_reopen_nothing(repo, agent):
+    repo.configure(base="main"), repo.task("pull", autonomy="autonomous/pr"), repo.task("asks"), repo.commit()
+    agent.replies("asks", implement="BLOCKED: Eh?")
+    repo.loop(code=1)
+    repo.git("switch", "-q", "bucket/pull")
+    assert (outcomes(repo.loop()), len(agent.calls())) == ({"pull": "pr", "asks": "blocked"}, 3)
+    repo.configure(base=None)
+    assert "is a task's branch" in repo.bucket("loop", code=2).stderr
+
+
+def test_a_base_that_a_person_makes_red_halts_the_run_before_the_next_task(repo, agent):
+    repo.configure(verify=["test ! -e bad"], jobs=1), repo.task("a"), repo.task("b"), repo.commit()
+    agent.on("a", implement=f"cd {repo.path}; touch bad; git add bad; git commit -qm Oops; echo 'BLOCKED: Eh?'")
+    assert "the base is red" in repo.json("loop", code=3)["reason"] and agent.calls("b") == []
+
+
+def test_work_that_waits_to_land_is_built_again_if_its_spec_is_rewritten(repo, agent):
+    repo.task("a"), repo.commit()
+    mine = repo.write("a.txt", "in the way")
+    repo.loop(), mine.unlink()
+    repo.task("a", "Something else.\n\n## Acceptance criteria\n\n- Other.\n")
+    repo.loop()
+    assert agent.roles() == ["implement", "review"] * 2 and "Something else." in agent.calls()[2].prompt

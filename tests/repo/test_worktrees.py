@@ -135,3 +135,20 @@ def test_a_full_disk_halts_without_blame_and_the_same_command_then_finishes(repo
     done = subprocess.run([*mount, "sh", "-c", script], capture_output=True, text=True)
     assert "Traceback" not in done.stdout + done.stderr
     assert re.findall(r"^(?:first|second|files)=.*", done.stdout, re.M) == ["first=3", "second=0", "files=a b dirty=."]
+
+
+def test_one_tasks_ignored_files_and_a_failed_setups_output_reach_no_commit(repo, agent):
+    repo.configure(jobs=1, setup=["test ! -e b.txt || test -e made-by-setup || { touch made-by-setup; false; }"])
+    repo.task("a", autonomy="autonomous/pr"), repo.task("b"), repo.commit()
+    agent.on("a", implement="echo deps/ >.gitignore; mkdir deps; touch deps/big")
+    assert outcomes(repo.loop()) == {"a": "pr", "b": "merged"}
+    assert not re.search("deps/big|made-by-setup", repo.git("log", "--all", "--name-only"))
+
+
+def test_what_an_amend_takes_out_stays_out_and_a_wordy_password_is_left_alone(repo, agent, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    repo.task("a")
+    amend = f"git rm -q debug; git commit -q --amend --no-edit; {APPROVE}"
+    agent.on(implement=f"echo 'image: postgres' >compose; touch debug; {COMMIT}", review=amend)
+    repo.loop()
+    assert repo.read("compose") == "image: postgres\n" and not (repo.path / "debug").exists()

@@ -1,0 +1,1 @@
+pytest_plugins = ["bucket_core.testing"]
