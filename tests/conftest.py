@@ -4,9 +4,16 @@ from http.server import ThreadingHTTPServer
 
 import pytest
 
-from tests.support import github, model_server
+from tests.support import forking, github, model_server
 
 pytest_plugins = ["bucket_core.testing"]
+
+
+@pytest.fixture(autouse=True)
+def quick_commands(monkeypatch):
+    from bucket_core.testing import Repo
+
+    monkeypatch.setattr(Repo, "complete", forking.forked(Repo.complete))
 
 
 @pytest.fixture

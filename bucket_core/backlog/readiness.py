@@ -15,7 +15,9 @@ CRITERIA = ("Acceptance criteria", "Acceptance criterion", "Acceptance", "Done w
 
 def find_gaps(spec: Spec, rules: Readiness, exists: Callable[[str], bool]) -> list[Gap]:
     """At most one structural gap per section, then one per missing path."""
-    structural = {section_key(gap.section): gap for gap in _structure(spec, rules)}
+    structural: dict[str, Gap] = {}
+    for gap in _structure(spec, rules):
+        structural.setdefault(section_key(gap.section), gap)
     missing = [
         Gap("Files to touch", f"`{path}` is marked {kind} but does not exist")
         for path, kind in spec.files
@@ -35,7 +37,7 @@ def _structure(spec: Spec, rules: Readiness) -> Iterator[Gap]:
     for headings, advice in required:
         section = spec.find(*headings)
         if section is None or section.blank:
-            state = "empty" if section else "missing"
+            state = "missing" if not section else "is only a placeholder" if section.text else "empty"
             yield Gap(section.heading if section else headings[0], f"{state}; {advice}")
     # A subsection may be a slot to fill in afterwards, such as the parts of a post-mortem.
     top = max(2, min((section.level for section in spec.sections), default=2))

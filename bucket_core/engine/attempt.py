@@ -53,13 +53,18 @@ def call_agent(job: Job, shell: Shell, **values: object) -> tuple[AgentResult, R
     site, config, role, task = shell.site, shell.site.config, job.role or "", job.task
     defaults: dict[str, object] = {"anchor": None, "answers": [], "last_failure": "", "in_place": False}
     prompt = render(site.project, role, task, **defaults | job.context | values, verify=[c.run for c in job.checks])
-    reported = 0.0
+    glimpsed = 0.0
 
     def report(text: str) -> None:
-        nonlocal reported
-        if time.monotonic() - reported > 0.2 and (line := one_line(site.secrets.redact(text[:4000]))):
-            reported = time.monotonic()
+        if line := one_line(site.secrets.redact(text[:4000])):
             site.emit(AgentAction(task.id, line))
+
+    def glimpse(chunk: bytes) -> None:
+        """For an agent that has no events: its latest line, now and then."""
+        nonlocal glimpsed
+        if time.monotonic() - glimpsed > 0.2:
+            glimpsed = time.monotonic()
+            report(chunk.strip().rpartition(b"\n")[2].decode(errors="replace"))
 
     def run(
         argv: Sequence[str],
@@ -70,8 +75,7 @@ def call_agent(job: Job, shell: Shell, **values: object) -> tuple[AgentResult, R
         state: Sequence[Path] = (),
     ) -> Completed:
         watch = replace(shell.watch(config.timeout), idle_timeout=config.idle_timeout, on_line=on_line)
-        if not on_line:
-            watch.on_output = lambda chunk: report(chunk.strip().rpartition(b"\n")[2].decode(errors="replace"))
+        watch.on_output = None if on_line else glimpse
         return shell.run(argv, watch, stdin, {"BUCKET_TASK_ID": task.id, "BUCKET_ROLE": role, **(env or {})}, state)
 
     request = AgentRequest(role, task, prompt, shell.cwd, run, report, shell.scratch, job.agent.model, job.max_cost)

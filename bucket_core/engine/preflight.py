@@ -9,7 +9,7 @@ from ..errors import Halt, Misconfigured
 from ..model import Finding
 from ..project.detect import detect_agent
 from ..repo.shell import Shell
-from ..system.text import tail
+from ..system.text import matches, tail
 from .run import Run
 
 SIGNER_TIMEOUT = 20
@@ -38,6 +38,9 @@ def agent_findings(run: Run, thorough: bool) -> Iterator[Finding]:
     if "executor" not in project.seats:
         name = detect_agent().get("executor", "claude")
         yield Finding(False, "no executor is set", f'run `bucket init`, or put executor = "{name}" in bucket.toml')
+    for pattern in run.config.copy_files:
+        if not any(matches(path, [pattern]) for path in run.site.copies):
+            yield Finding(True, f"`copy` names {pattern}, but there is no such untracked file", announce=True)
     yield from project.plugins.gather("bucket_check", Finding, config=run.config, thorough=thorough) or []
     if "sandbox" in project.seats or run.config.wrap:
         probe = run.site.home / "probe"

@@ -6,6 +6,7 @@ import json
 import shlex
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -116,10 +117,15 @@ class Repo:
         self, *args: str, code: int | None = 0, stdin: str = "", **options: Any
     ) -> subprocess.CompletedProcess[str]:
         """Run the real command, and check its exit code."""
+        done = self.complete(args, stdin, options)
+        output = f"{done.stdout}\n{done.stderr}"
+        assert "bucket_core/" not in output.partition("Traceback")[2], output
+        assert code in (None, done.returncode), f"exit code {done.returncode}\n{output}"
+        return done
+
+    def complete(self, args: Sequence[str], stdin: str, options: dict[str, Any]) -> subprocess.CompletedProcess[str]:
         process = self.start(*args, **options)
         out, errors = process.communicate(stdin)
-        assert "bucket_core/" not in (out + errors).partition("Traceback")[2], out + errors
-        assert code in (None, process.returncode), f"exit code {process.returncode}\n{out}\n{errors}"
         return subprocess.CompletedProcess(args, process.returncode, out, errors)
 
     def json(self, *args: str, code: int | None = 0) -> Any:

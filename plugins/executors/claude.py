@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import os
-import subprocess
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 
 from bucket_core import AgentRequest, AgentResult, Argv, Completed, Config, Failure, Finding, Table, hookimpl
 
-from .common import Json, installed, json_lines
+from .common import Account, Json, json_lines
 
 HEADLESS = ["-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "acceptEdits"]
 TOOLS = ["--allowedTools", "Bash", "--disallowedTools", "Bash(git push:*)", "Bash(gh pr merge:*)", "AskUserQuestion"]
@@ -26,20 +23,9 @@ class Settings(Table):
     args: Argv = []
     use_api_key: bool = False
 
-
-@cache
-def _login(command: tuple[str, ...]) -> bool | None:
-    """Whether there is a login apart from the metered key, which would hide it. `None` if that is unclear."""
-    env = {name: value for name, value in os.environ.items() if name != KEY and name not in OUTER_SESSION}
-    try:
-        done = subprocess.run([*command, "auth", "status"], env=env, input=b"", capture_output=True, timeout=30)
-        return bool(json.loads(done.stdout)["loggedIn"])
-    except (OSError, subprocess.TimeoutExpired, ValueError, KeyError, TypeError):
-        return None
-
-
-def _metered(settings: Settings) -> bool:
-    return bool(os.environ.get(KEY)) and (settings.use_api_key or not _login(tuple(settings.command)))
+    @property
+    def account(self) -> Account:
+        return Account(tuple(self.command), KEY, self.use_api_key, ("auth", "status"))
 
 
 @hookimpl
@@ -49,18 +35,9 @@ def bucket_config_tables() -> dict[str, type[Table]]:
 
 @hookimpl
 def bucket_check(config: Config, thorough: bool) -> list[Finding]:
-    settings = config.table(Settings)
-    if config.wrap or config.workers:  # it runs elsewhere
-        return []
-    findings = [installed(settings.command, "npm install -g @anthropic-ai/claude-code")]
-    if _metered(settings):
-        findings.append(Finding(True, f"claude uses {KEY}, so this run is billed by the token", announce=True))
-    elif thorough and findings[0].ok:
-        known = _login(tuple(settings.command))
-        findings.append(
-            Finding(bool(known), f"claude is {'logged' if known else 'not logged'} in", "claude auth login")
-        )
-    return findings
+    return config.table(Settings).account.findings(
+        config, thorough, "npm install -g @anthropic-ai/claude-code", "claude auth login"
+    )
 
 
 @hookimpl
@@ -69,7 +46,7 @@ def bucket_execute(config: Config, request: AgentRequest) -> AgentResult:
     argv = [*settings.command, *HEADLESS, *TOOLS]
     argv += [f"--model={request.model}"] if request.model else []
     argv += [f"--max-budget-usd={max(request.max_cost, 0.0001):.4f}"] if request.max_cost is not None else []
-    env = dict.fromkeys(OUTER_SESSION if _metered(settings) else (*OUTER_SESSION, KEY))
+    env = dict.fromkeys(OUTER_SESSION) | settings.account.env
     state = [Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"), Path.home() / ".claude.json"]
     done = request.run(
         [*argv, *settings.args], stdin=request.prompt, env=env, on_line=json_lines(stream.read), state=state

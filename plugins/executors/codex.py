@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-import subprocess
 from datetime import datetime, timedelta
-from functools import cache
 from pathlib import Path
 
 from bucket_core import AgentRequest, AgentResult, Argv, Config, Failure, Finding, Table, admin_dir, hookimpl
 
-from .common import Json, installed, json_lines
+from .common import Account, Json, json_lines
 
 HEADLESS = ["exec", "--json", "--skip-git-repo-check", "-c", "approval_policy=never"]
 KEY = "CODEX_API_KEY"
@@ -29,20 +27,9 @@ class Settings(Table):
     args: Argv = ["-s", "workspace-write"]
     use_api_key: bool = False
 
-
-@cache
-def _logged_in(command: tuple[str, ...]) -> bool:
-    env = {name: value for name, value in os.environ.items() if name != KEY}
-    try:
-        return not subprocess.run(
-            [*command, "login", "status"], env=env, input=b"", capture_output=True, timeout=30
-        ).returncode
-    except (OSError, subprocess.TimeoutExpired):
-        return False
-
-
-def _metered(settings: Settings) -> bool:
-    return bool(os.environ.get(KEY)) and (settings.use_api_key or not _logged_in(tuple(settings.command)))
+    @property
+    def account(self) -> Account:
+        return Account(tuple(self.command), KEY, self.use_api_key, ("login", "status"))
 
 
 @hookimpl
@@ -52,17 +39,9 @@ def bucket_config_tables() -> dict[str, type[Table]]:
 
 @hookimpl
 def bucket_check(config: Config, thorough: bool) -> list[Finding]:
-    settings = config.table(Settings)
-    if config.wrap or config.workers:  # it runs elsewhere
-        return []
-    findings = [installed(settings.command, "npm install -g @openai/codex")]
-    if _metered(settings):
-        findings.append(Finding(True, f"codex uses {KEY}, so this run is billed by the token", announce=True))
-    elif thorough and findings[0].ok:
-        known = _logged_in(tuple(settings.command))
-        what = "codex is logged in" if known else "codex is not logged in (a model provider of your own needs no login)"
-        findings.append(Finding(known, what, "codex login"))
-    return findings
+    return config.table(Settings).account.findings(
+        config, thorough, "npm install -g @openai/codex", "codex login (a model provider of your own needs none)"
+    )
 
 
 def _writable(config: Config, request: AgentRequest) -> list[Path]:
@@ -95,8 +74,7 @@ def bucket_execute(config: Config, request: AgentRequest) -> AgentResult:
         return bool(final)
 
     state = [Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")]
-    env = {} if _metered(settings) else {KEY: None}
-    done = request.run([*argv, "-"], stdin=prompt, env=env, on_line=json_lines(read), state=state)
+    done = request.run([*argv, "-"], stdin=prompt, env=settings.account.env, on_line=json_lines(read), state=state)
     if usage := final.get("usage"):
         return AgentResult(ok=True, text=replies[0], tokens=usage["input_tokens"] + usage["output_tokens"])
     if not final:

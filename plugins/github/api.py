@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from bucket_core import BucketError, Config, Finding, Table
+from bucket_core import BucketError, Config, Finding, Table, hookimpl
 
 from ..sources.program import parse_json, run_program
 
@@ -37,8 +37,14 @@ def missing(error: BucketError) -> bool:
     return "HTTP 404" in str(error) or "HTTP 410" in str(error)
 
 
-def check(config: Config) -> list[Finding]:
+@hookimpl
+def bucket_config_tables() -> dict[str, type[Table]]:
+    return {"github": Settings}
+
+
+@hookimpl
+def bucket_check(config: Config, thorough: bool) -> list[Finding]:
     try:
-        return [Finding(True, f"gh reaches {call(config, '')['full_name']}")]
+        return [Finding(True, f"gh reaches {call(config, '')['full_name']}")] if thorough else []
     except BucketError as error:
         return [Finding(False, str(error), "install gh, run `gh auth login`, or set `repo` under [github]")]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 from urllib.parse import quote
 
-from bucket_core import BucketError, Config, Finding, Git, Proposal, PullState, Table, hookimpl
+from bucket_core import BucketError, Config, Git, Proposal, PullState, hookimpl
 
 from . import api
 
@@ -13,14 +13,7 @@ PUSH_TIMEOUT = 600
 RED = ("failure", "timed_out", "error")
 
 
-@hookimpl
-def bucket_config_tables() -> dict[str, type[Table]]:
-    return {"github": api.Settings}
-
-
-@hookimpl
-def bucket_check(config: Config, thorough: bool) -> list[Finding]:
-    return api.check(config) if thorough else []
+bucket_config_tables, bucket_check = api.bucket_config_tables, api.bucket_check
 
 
 @hookimpl

@@ -6,7 +6,7 @@ import re
 from typing import Any
 from urllib.parse import quote
 
-from bucket_core import DONE, READY, BucketError, Config, Finding, Problem, Table, Task, hookimpl
+from bucket_core import DONE, READY, BucketError, Config, Problem, Task, hookimpl
 
 from ..sources.labels import autonomy_from
 from ..sources.program import raising, task_or_problem
@@ -51,14 +51,7 @@ def _local(reference: str, own_url: str) -> str:
     return number if not repo or f"/{repo}/".lower() in own_url.lower() else f"{repo}#{number}"
 
 
-@hookimpl
-def bucket_config_tables() -> dict[str, type[Table]]:
-    return {"github": api.Settings}
-
-
-@hookimpl
-def bucket_check(config: Config, thorough: bool) -> list[Finding]:
-    return api.check(config) if thorough else []
+bucket_config_tables, bucket_check = api.bucket_config_tables, api.bucket_check
 
 
 @hookimpl
