@@ -56,6 +56,7 @@ if TYPE_CHECKING:
     from .system.files import private_dir as private_dir
     from .system.files import try_lock as try_lock
     from .system.files import write_atomic as write_atomic
+    from .system.text import abridged as abridged
     from .system.text import duration as duration
     from .system.text import money as money
     from .system.text import one_line as one_line
@@ -79,7 +80,7 @@ _HOMES = {
     "project.opening": "open_project",
     "repo.git": "Git admin_dir",
     "system.files": "append_private private_dir try_lock write_atomic",
-    "system.text": "duration money one_line printable safe_name slugify",
+    "system.text": "abridged duration money one_line printable safe_name slugify",
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 

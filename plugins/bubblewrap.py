@@ -10,6 +10,7 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -37,6 +38,13 @@ POINTERS = (
 SECRET_VARIABLE = re.compile(r"(SSH|GH|GITHUB|GITLAB|AWS|AZURE|ARM|CLOUDSDK|VAULT|DOCKER|DBUS)_|GOOGLE_APP|KUBECONFIG")
 AGENT_SETTINGS = ("settings.json", "config.toml", "hooks", "rules", "commands", "plugins", "CLAUDE.md")
 """Read-only inside an agent's state folder: they could make the user's next session run anything."""
+CACHES = {
+    "npm_config_cache": "~/.npm",
+    "PIP_CACHE_DIR": "~/.cache/pip",
+    "UV_CACHE_DIR": "~/.cache/uv",
+    "GOCACHE": "~/.cache/go-build",
+}
+"""Unless the user shares one of these, each worktree gets its own."""
 MERGE_STATE = ("index", "HEAD", "MERGE_HEAD", "MERGE_MSG", "MERGE_MODE")
 
 
@@ -77,6 +85,10 @@ def _confined(config: Config, command: Command) -> Iterator[Command]:
         for name, value in command.env.items()
         if name in settings.keep_env or not SECRET_VARIABLE.match(name)
     }
+    declared = [Path(name).expanduser() for name in settings.caches]
+    for name, usual in CACHES.items():
+        if not any(Path(env.get(name, usual)).expanduser().is_relative_to(folder) for folder in declared):
+            env[name] = str(command.scratch / "caches" / name.lower())
     confined = replace(command, env=env | {"TMPDIR": "/tmp"})
     tail = ["--chdir", str(command.cwd), "--", *command.argv]
     if not link.is_file() or command.cwd == config.root:
@@ -186,3 +198,18 @@ def _take_back(git: Git, common: Path, private: Path, before: str) -> None:
     fetch = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", str(private), "HEAD")
     if after and after != before and not git.run(*quiet, *fetch, timeout=600).code:
         git(*quiet, "reset", "-q", "--mixed", after)
+    _unplug_nested_repositories(git, common, private.parent.parent)
+
+
+def _unplug_nested_repositories(git: Git, common: Path, aside: Path) -> None:
+    """Bucket's own git, outside the sandbox, would obey the config of a tracked repository that was made inside it."""
+    for entry in git("ls-files", "-z", "--stage").split("\0"):
+        link = git.cwd / entry.partition("\t")[2] / ".git"
+        if (
+            not entry.startswith("160000 ")
+            or not os.path.lexists(link)
+            or not link.parent.resolve().is_relative_to(git.cwd)
+        ):
+            continue
+        if not (link.is_file() and admin_dir(link.parent).resolve().is_relative_to(common)):
+            link.rename(Path(tempfile.mkdtemp(prefix="nested-", dir=aside)) / "git")

@@ -71,7 +71,7 @@ def _build(layer: Path, python: Path, root: Path, worktree: Path) -> None:
     import subprocess
 
     def run(*arguments: str) -> str:
-        return subprocess.run([python, *arguments], cwd=root, check=True, capture_output=True, text=True).stdout
+        return subprocess.run([python, "-B", *arguments], cwd=root, check=True, capture_output=True, text=True).stdout
 
     executable, version, sites = json.loads(run("-c", PROBE))
     stamp = layer / "layered-over"
@@ -80,9 +80,10 @@ def _build(layer: Path, python: Path, root: Path, worktree: Path) -> None:
         stamp.write_text(f"{executable} {version}")
     own = next(layer.glob("lib/*/site-packages"))
     # Named as plain paths, so that Python does not act on the originals of the hooks that are copied here.
-    _write(own / "zz-bucket-layer.pth", "".join(f"{site}\n" for site in sites))
+    # The name sorts first, because those hooks import from these paths.
+    _write(own / "0-bucket-layer.pth", "".join(f"{site}\n" for site in sites))
     for file in (file for site in reversed(sites) for file in _hooks(Path(site))):
-        if file.name != "zz-bucket-layer.pth":
+        if file.name != "0-bucket-layer.pth":
             _write(own / file.name, _retargeted(os.fsdecode(file.read_bytes()), root, worktree))
     for script in Path(executable).parent.iterdir():
         if not (layer / "bin" / script.name).exists() and script.is_file() and os.access(script, os.R_OK | os.X_OK):

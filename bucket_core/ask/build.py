@@ -93,12 +93,22 @@ class Builder:
         if self.run.stopped is Stopped.HALTED and not self.build.halt:
             self.build.halt = Stop(kind="failure", bucket="the run", question=self.run.reason)
         self.build.save(self.run.journal)
+        reported = {row[0] for row in self.run.journal.rows("SELECT task FROM outcomes WHERE run = ?", self.run.id)}
+        for task in (self.plan.task(b) for b in self.plan.buckets if self.build.entry(b.id).done != "yes"):
+            if task.id not in reported:
+                self.outcomes.report(task, Outcome.WAITING, "its wave has not started")
 
     def _done(self, bucket: Bucket) -> bool:
-        """After a crash, git may know of a landing that the journal does not."""
-        if self.build.rung is not Rung.INLINE and self.plan.task_id(bucket.id) in self.run.ledger.base.landings():
-            self.build.entry(bucket.id).done = "yes"
-        return self.build.entry(bucket.id).done == "yes"
+        """Git or the folder says so, not the journal: after a crash or a reset they know better."""
+        name, entry = self.plan.task_id(bucket.id), self.build.entry(bucket.id)
+        if self.in_place and self.build.rung is Rung.INLINE:
+            done = bool(self.run.journal.record(name).landed) and self.in_place.folder(name).still_there()
+        else:
+            done = name in self.run.ledger.base.landings()
+        if not done and entry.done == "yes":
+            entry.done, self.build.verdict = "no", ""
+        entry.done = "yes" if done else entry.done
+        return done
 
     def _wave(self, buckets: list[Bucket]) -> bool:
         """Build the buckets side by side, and land all of them or none."""
@@ -131,6 +141,8 @@ class Builder:
             [*map(Check.model_validate, detect_commands(run.config.root)["verify"])] if job.detect else checks or []
         )
         record = run.journal.record(task.id)
+        if self.starter:
+            run.bench.pool.adopt_kept(task.id, job.branch)
         if not self.starter:
             job.progress = record.progress or Progress()
         elif self.starter.restore(job) and record.pull_only and run.git.resolve(f"refs/heads/{job.branch}"):
@@ -222,13 +234,13 @@ class Builder:
 
     def _judge_whole(self) -> None:
         if self.starter:
-            self.run.bench.pool.remove_unneeded(f"kept-{self.plan.task_id('')}*")
+            self.run.bench.pool.remove_unneeded("kept-ask-*")
         if self.build.verdict:
             return
         commit = self.run.ledger.base.tip() if self.starter else ""
         values = {"template": "judge-whole", "anchor": self.plan.anchor, "buckets": self.plan.buckets}
         try:
-            result = self.crew.consult("judge", Task(id=self.plan.task_id("whole")), commit, 1, **values)
+            result = self.crew.consult("judge", Task(id="ask"), commit, 1, **values)
         except Paused:
             return
         if not result.ok:
@@ -237,5 +249,6 @@ class Builder:
         self.build.follow_ups = [text for _, text in reply.tagged("FOLLOW-UP")]
         self.build.verdict = "the judge gave no verdict"
         if verdict := reply.verdict:
+            self.build.rejected = not verdict.approved
             served = "serves the anchor" if verdict.approved else "does not serve the anchor"
             self.build.verdict = f"{served}: {verdict.text}".removesuffix(": ")

@@ -49,7 +49,11 @@ class Folder:
         """The files that agents changed for this bucket. What setup and verify left is not among them."""
         return sorted(self._state()["touched"] or {})
 
-    def begin(self, onto: str) -> None:
+    def still_there(self) -> bool:
+        written = [name for name, stamp in (self._state()["touched"] or {}).items() if stamp]
+        return not written or any(os.path.lexists(self.shell.cwd / name) for name in written)
+
+    def begin(self, onto: str, subject: str) -> None:
         state = self._state()
         if state["before"] is None:  # otherwise a call was cut short, and its changes still count
             self.journal.note(self.key, state | {"before": self._scan()})

@@ -23,11 +23,11 @@ def choose_rung(run: Run, wanted: str | None) -> Rung:
         if wanted not in (None, Rung.INLINE):
             raise BucketError(f"the {wanted} rung needs a git repository. Run `git init` first.")
         return Rung.INLINE
-    if wanted:
-        return Rung(wanted)
     # Worktrees hold only what is committed.
     unseen = not has_commits(run) and any(p.name not in (".git", "bucket.toml") for p in run.config.root.iterdir())
-    return Rung.SEQUENTIAL if unseen else Rung.FULL
+    if unseen and wanted == Rung.FULL:
+        raise BucketError("the full rung works from commits, and your files have none. Commit them first.")
+    return Rung(wanted or (Rung.SEQUENTIAL if unseen else Rung.FULL))
 
 
 def root_commit(run: Run) -> None:
@@ -57,7 +57,7 @@ def commit_in_place(run: Run, workers: InPlace, job: Job, rung: Rung) -> Ending:
         if (result := git.run(*commit, stdin=message, timeout=run.ledger.base.timeout)).code:
             return Ending(job, End.FAILED, f"the commit was rejected: {tail(result.output)}")
         run.ledger.base.expect(tip := git("rev-parse", "HEAD"))
-    return Ending(job, End.MERGED, f"committed as {tip[:10]}")
+    return Ending(job, End.MERGED, f"committed as {tip[:10]}" + f", but for {', '.join(mixed)}" * bool(mixed))
 
 
 def dirty_paths(run: Run) -> list[str]:

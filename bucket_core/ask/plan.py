@@ -88,7 +88,10 @@ class Plan(Part):
         return [[by_id[name] for name in wave] for wave in waves({b.id: self.needs(b) for b in self.buckets})]
 
     def task_id(self, bucket_id: str) -> str:
-        return f"ask-{self.digest[:6]}-{bucket_id}"
+        """It depends on the anchor and this bucket alone, so an edit to the plan keeps what has landed."""
+        bucket = next(bucket for bucket in self.buckets if bucket.id == bucket_id)
+        content = f"{self.anchor.model_dump_json()} {bucket.model_dump_json(include={'title', 'done'})}"
+        return f"ask-{sha256(content.encode()).hexdigest()[:6]}-{bucket_id}"
 
     def task(self, bucket: Bucket) -> Task:
         criteria = "".join(f"- [ ] {criterion}\n" for criterion in bucket.done)

@@ -46,7 +46,7 @@ def build_plan(project: Project, build: Build, until: float | None, spent: float
         build.halt, run.meter.cost = None, spent
         build.save(run.journal)
         builder, base = Builder(run, build), "" if build.rung is Rung.INLINE else run.ledger.base.name
-        run.begin(base)
+        run.begin("ask", base)
         run.emit(RunStarted(run.config, base))
         with run.halting():
             builder.go()

@@ -47,6 +47,7 @@ class Build(BaseModel):
     answers: list[str] = []
     halt: Stop | None = None
     verdict: str = ""
+    rejected: bool = False
     follow_ups: list[str] = []
 
     def entry(self, bucket_id: str) -> Entry:

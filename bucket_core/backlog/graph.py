@@ -87,7 +87,7 @@ class Backlog:
 
     def find(self, name: str) -> Task:
         """The task that a user means."""
-        task_id = self.resolve(name)
+        task_id = self.resolve(name.rpartition("/")[2] if name.endswith(".md") else name)
         if task_id in self.duplicates:
             raise BucketError(self.twins(task_id))
         if task_id in self.tasks:

@@ -33,7 +33,7 @@ def _structure(spec: Spec, rules: Readiness) -> Iterator[Gap]:
     if "goal" in rules.checks and is_placeholder(spec.opening):
         required.append((GOAL, "say what the task should achieve"))
     if "criteria" in rules.checks:
-        required.append((CRITERIA, "add at least one acceptance criterion"))
+        required.append((CRITERIA, "list at least one under a `##` heading of that name"))
     for headings, advice in required:
         section = spec.find(*headings)
         if section is None or section.blank:

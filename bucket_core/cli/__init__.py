@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from ..errors import BucketError
-from .output import warn
+from .output import JSON_STREAM, say_json, warn
 
 MODULES = {
     "setup": "init demo doctor plugins preset",
@@ -50,6 +50,10 @@ class Commands(click.Group):
         except (KeyboardInterrupt, click.Abort):
             warn("interrupted")
             raise SystemExit(130) from None
+        except BucketError as error:
+            if JSON_STREAM in ctx.meta:
+                say_json({"error": str(error)})
+            raise
 
     def main(self, *args: Any, **options: Any) -> Any:
         try:

@@ -70,9 +70,11 @@ def ask(
         raise click.UsageError("--detach needs --approve or --resume")
     if sum(map(bool, (file, resume or text, report or save_follow_ups))) > 1:
         raise click.UsageError("give one of an idea, --plan, --resume, --report and --save-follow-ups")
-    project = open_project(**overrides, deliver="merge")
+    project = open_project(**overrides)
     if "executor" not in project.seats:
-        project = open_project(**overrides | detect_agent(), deliver="merge")
+        project = open_project(**overrides | detect_agent())
+    if project.config.deliver == "pr" and not (save_tasks or report or save_follow_ups):
+        raise BucketError('`ask` merges what it builds, but deliver = "pr". Add --save-tasks, then run `bucket loop`.')
     if detach:
         return detached(project)
     journal, spent = Journal(project.config.state_dir), 0.0
@@ -84,7 +86,8 @@ def ask(
     else:
         with Run(project, exclusive=False) as run:
             chosen = choose_rung(run, rung)
-            warn(f"Rung: {RUNGS[chosen]}")
+            if not file:
+                warn(f"Rung: {RUNGS[chosen]}")
             plan = (
                 Plan.parse(read_text(file), str(file))
                 if file
@@ -147,14 +150,15 @@ def _gate(plan: Plan, file: Path, rung: Rung, as_json: bool) -> Plan | None:
 
 
 def _build(project: Project, build: Build, until: float | None, spent: float, as_json: bool) -> None:
+    warn(f"Building. Rung: {RUNGS[build.rung]}")
     report = session.build_plan(project, build, until, spent)
     if as_json:
         say_json(report.as_json() | {"ask": build.model_dump(mode="json")})
     else:
         stopped = [f"The run stopped: {report.reason}"] if report.reason and not build.halt else []
         cost = [f"Cost: {money(report.cost_usd, report.unpriced_calls)}"] if report.agent_calls else []
-        say("\n".join(["", report_screen(build), *stopped, *cost]))
-    raise SystemExit(report.exit_code)
+        say("\n".join(["", report_screen(build), *stopped, *(f"Note: {text}" for text in report.notices), *cost]))
+    raise SystemExit(report.exit_code or int(build.rejected))
 
 
 def _look_back(build: Build, save_follow_ups: bool, as_json: bool) -> None:

@@ -15,7 +15,7 @@ from ..errors import BucketError
 from ..project.opening import open_project
 from ..system.text import duration, money, printable
 from .options import json_option, open_ledger, rendered, show_report, task_argument
-from .output import say, say_json, table
+from .output import say, say_json, table, warn
 
 
 @click.command()
@@ -43,6 +43,8 @@ def status(wait: float, as_json: bool) -> None:
         return say_json(
             facts | {"stopped": None if report.running else report.stopped, "active": active, "counts": counts}
         )
+    for problem in report.problems[:5]:
+        warn(problem)
     state = "is running" if report.running else f"ended: {report.stopped}. {report.reason}".strip()
     say(f"Run {report.run} {state}" if report.run else "No run yet.")
     if active:
@@ -68,6 +70,8 @@ def logs(name: str, follow: bool) -> None:
 
     source = Source(project := open_project())
     path = log_path(project.config, name)
+    if not path.exists():  # a bucket of `ask`, by its short name
+        path = max(path.parent.glob(f"ask-??????-{path.name}"), key=lambda log: log.stat().st_mtime, default=path)
     path = path if path.exists() or name == "queue" else log_path(project.config, source.read().find(name).id)
     while follow and not path.exists() and running_pid(source.journal):
         time.sleep(0.2)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from ..errors import BucketError
-from .output import say_json, say_styled, warn
+from .output import reserve_stdout, say_json, say_styled, warn
 
 if TYPE_CHECKING:
     from ..engine.ledger import Ledger
@@ -31,7 +31,9 @@ def complete_ids(_context: click.Context, _parameter: click.Parameter, typed: st
 
 
 task_argument = click.argument("name", metavar="ID", shell_complete=complete_ids)
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
+json_option = click.option(
+    "--json", "as_json", is_flag=True, callback=reserve_stdout, help="Print one JSON document and nothing else."
+)
 
 
 def parse_until(_context: click.Context, _parameter: click.Parameter, text: str | None) -> float | None:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterable, Sequence
+from contextlib import redirect_stdout
 
 import click
 
 from ..system.text import one_line, printable
+
+JSON_STREAM = "bucket.json"
 
 
 def say(text: str = "") -> None:
@@ -23,10 +27,19 @@ def say_styled(text: str) -> None:
     click.echo(text, nl=False, color=False if os.environ.get("NO_COLOR") else None)
 
 
+def reserve_stdout(context: click.Context, _parameter: click.Parameter, as_json: bool) -> bool:
+    """With `--json`, whatever a plugin prints goes to stderr."""
+    if as_json:
+        root = context.find_root()
+        root.meta[JSON_STREAM] = sys.stdout
+        root.with_resource(redirect_stdout(sys.stderr))
+    return as_json
+
+
 def say_json(document: object) -> None:
     import json
 
-    click.echo(json.dumps(document))
+    click.echo(json.dumps(document), click.get_current_context().meta.get(JSON_STREAM))
 
 
 def table(rows: Iterable[Sequence[str]]) -> str:

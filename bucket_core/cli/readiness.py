@@ -82,6 +82,8 @@ def auto_define(name: str) -> None:
         if not (gaps := definer.gaps()):
             return say(f"TASK-AUTO-DEFINE-NO-CHANGES: {task.id}")
         gaps = definer.auto_define(_crew(run), gaps)
+        if gaps and task.status == PARKED:
+            definer.park(gaps)
     if gaps:
         say("\n".join([*map(str, gaps), definer.excuse, f"TASK-AUTO-DEFINE-INSUFFICIENT: {task.id}"]))
         raise SystemExit(1)
@@ -100,6 +102,8 @@ def define(name: str) -> None:
             definer.task = run.source.find(definer.task.id)
             definer.write(texts)
         if gaps := definer.gaps():
+            if definer.task.status == PARKED:
+                definer.park(gaps)
             say("\n".join(["Still not ready:", *map(str, gaps), f"ENSURE-READY-NEEDS-DEFINITION: {definer.task.id}"]))
             raise SystemExit(1)
         _conclude(definer, run, promote=True)

@@ -13,12 +13,12 @@ import click
 
 from ..engine.journal import Journal
 from ..errors import BucketError
-from ..model import BLOCKED, DONE, READY, REVIEW
+from ..model import BLOCKED, DONE, HUMAN_ONLY, READY, REVIEW
 from ..project.opening import Project, open_project
 from ..system.files import append_private, private_dir
 from ..system.orphans import alive
 from .options import complete_ids, json_option, limit_options, open_ledger, show_report, task_argument
-from .output import say, say_json, table, warn
+from .output import JSON_STREAM, say, say_json, table, warn
 
 
 def running_pid(journal: Journal) -> int | None:
@@ -35,6 +35,8 @@ def detached(project: Project) -> None:
         child = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=file, stderr=file, start_new_session=True)
     while child.poll() is None and running_pid(Journal(project.config.state_dir)) != child.pid:
         time.sleep(0.1)
+    if JSON_STREAM in click.get_current_context().meta:
+        say_json({"pid": child.pid, "log": str(log), "exit_code": child.returncode})
     if child.returncode is not None:
         say(log.read_text(errors="replace"))
         raise SystemExit(child.returncode)
@@ -110,7 +112,11 @@ def retry(name: str, answer: str) -> None:
     Example: bucket retry add-csv-export "Use semicolons"
     """
     with open_ledger() as ledger:
-        task = ledger.source.find(name)
+        task = ledger.source.find(name, backlog := ledger.source.read())
+        if answer in backlog.tasks and not answer.isdigit():
+            raise BucketError(f"`{answer}` is a task, not an answer. Retry one task at a time.")
+        if task.autonomy == HUMAN_ONLY:
+            raise BucketError(f"{task.id} is human-only, so the loop never runs it")
         if task.status == REVIEW:
             raise BucketError(f'{task.id} has an open pull request. Use: bucket pr revise {task.id} "feedback"')
         if task.status not in (BLOCKED, READY, DONE):
@@ -120,4 +126,4 @@ def retry(name: str, answer: str) -> None:
         if task.closed and not ledger.source.can_update:
             raise BucketError(f"{task.id} is closed. Reopen it in its source, then run this again.")
         ledger.reopen(task, answer)
-    say(f"{task.id} is ready again. Run it with: bucket loop")
+    say(f"{task.id} {'was done, and will be built again' if task.closed else 'is ready again'}. Run: bucket loop")

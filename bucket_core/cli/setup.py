@@ -44,9 +44,12 @@ def init(presets: tuple[str, ...], executor: str | None, sandbox: bool, claude_c
     scaffold.write_config(root, settings)
     project = open_project(root)
     if project.config.source == "markdown":
-        (root / project.config.tables.get("markdown", {}).get("dir", "tasks")).mkdir(parents=True, exist_ok=True)
+        folder = root / project.config.tables.get("markdown", {}).get("dir", "tasks")
+        scaffold.write_new(folder, {} if folder.exists() else {".gitkeep": ""})
     say(f"Wrote {CONFIG}:\n\n{(root / CONFIG).read_text()}")
-    if "executor" not in project.seats or executor == "command":
+    if executor == "command":
+        warn(f"Replace `your-agent` in {CONFIG} with your program and its arguments.")
+    elif "executor" not in project.seats:
         warn(f'Name your agent in {CONFIG}: executor = "claude", or any program as `run` under [command].')
     if project.config.verify is None:
         warn(f'No tests were found. Add to the top of {CONFIG}: verify = ["your test command"]')
@@ -56,8 +59,7 @@ def init(presets: tuple[str, ...], executor: str | None, sandbox: bool, claude_c
 def _sandbox_settings(root: Path, settings: dict[str, Any]) -> dict[str, Any]:
     from ..engine.doctor import works_confined
 
-    caches = [name for name in ("~/.npm", "~/.cache/pip", "~/.cache/uv") if Path(name).expanduser().is_dir()]
-    confined: dict[str, Any] = {"sandbox": "bubblewrap"} | ({"bubblewrap": {"caches": caches}} if caches else {})
+    confined: dict[str, Any] = {"sandbox": "bubblewrap"}
     warn("Trying setup and verify in the sandbox (--no-sandbox skips this)...")
     return confined if works_confined(open_project(root, **settings, **confined), str(settings["executor"])) else {}
 
@@ -173,6 +175,8 @@ def new_preset(name: str) -> None:
     folder = locate(Path.cwd().resolve())[0] / "presets" / name
     if safe_name(name) != name:
         raise BucketError(f"`{name}` cannot name a preset. Use letters, digits and dashes.")
+    if name in shipped():
+        raise BucketError(f"`{name}` is a shipped preset. Pick another name, and list both in {CONFIG}.")
     if folder.exists():
         raise BucketError(f"{folder} exists already")
     scaffold.write_new(folder, scaffold.PRESET)

@@ -13,6 +13,7 @@ from ..errors import Interrupted
 from ..events import AgentAction
 from ..project.config import Check
 from ..project.detect import detect_commands
+from ..project.plugins import PluginError
 from ..repo.branch import Changes, CommitRejected
 from ..repo.shell import Shell
 from ..repo.worktree import SetupFailed
@@ -33,7 +34,7 @@ class Place(Protocol):
     def catch_up(self, onto: str) -> None: ...
     def merge(self, onto: str) -> list[str]: ...
     def set_up(self, lines: list[str]) -> None: ...
-    def begin(self, onto: str) -> None: ...
+    def begin(self, onto: str, subject: str) -> None: ...
     def save(self, finished: bool = True) -> None: ...
     def changes(self, onto: str, own_file: str | None) -> Changes: ...
     def soil(self) -> None: ...
@@ -80,9 +81,14 @@ def call_agent(job: Job, shell: Shell, **values: object) -> tuple[AgentResult, R
 
     request = AgentRequest(role, task, prompt, shell.cwd, run, report, shell.scratch, job.agent.model, job.max_cost)
     plugin = site.project.executors[job.agent.executor]
-    result: AgentResult = site.project.plugins.ask(
-        plugin, "bucket_execute", AgentResult, config=config, request=request
-    )
+    try:
+        result: AgentResult = site.project.plugins.ask(
+            plugin, "bucket_execute", AgentResult, config=config, request=request
+        )
+    except PluginError as error:
+        if not error.__cause__:  # it broke the contract, which it would for every task
+            raise
+        result = AgentResult(ok=False, text=str(error))
     if site.abort.is_set() and not result.ok:
         raise Interrupted
     reply = Reply(printable(site.secrets.redact(result.text)), printable(site.secrets.redact(prompt)))
@@ -150,7 +156,9 @@ class Attempt:
         progress = self.progress
         reply = self._work(diff=self._changes().patch)
         if not (verdict := reply.verdict):
-            raise _Stop(End.FAILED, f"the {self.job.role} gave no verdict. It said:\n{tail(reply.text, 1000)}")
+            raise _Stop(
+                End.FAILED, f"the {self.job.role} gave no verdict. It said: {tail(reply.text, 1000) or 'nothing'}"
+            )
         if not verdict.approved:
             raise _Stop(End.REJECTED, f"the {self.job.role} rejected it: {tail(verdict.text or reply.text, 2000)}")
         progress.reviewed, progress.verdict = True, f"approve {verdict.text}".strip()
@@ -191,7 +199,8 @@ class Attempt:
         """Call the agent and save whatever it did, however the call ends."""
         if "conflicts" not in values:
             self._set_up(strict=False)
-        self.place.begin(self.progress.onto)
+        title = self.job.task.title or self.job.task.id
+        self.place.begin(self.progress.onto, one_line(f"chore: {self.job.role}: {title}", 72))
         try:
             self.result, reply = call_agent(self.job, self.place.shell, **values)
         finally:

@@ -17,9 +17,9 @@ def clean_up(ledger: Ledger) -> dict[str, str | None]:
         raise BucketError("a run is active. Clean when it has ended, or end it with `bucket stop`.")
     with lock:
         results = {str(path): why for path, why in Pool(ledger.site).remove_unneeded("*").items()}
-        in_use, tasks = set(git.checkouts().values()), ledger.source.read().tasks
+        in_use = set(git.checkouts().values())
         branches = set(git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split("\n"))
-        for name in dict.fromkeys([*tasks, *ledger.base.landings(), *ledger.journal.records("id")]):
+        for name in dict.fromkeys([*ledger.base.landings(), *ledger.journal.records("id")]):
             if (branch := ledger.branch_of(name)) not in branches or branch == ledger.base.name:
                 continue
             commit, why = git.resolve(f"refs/heads/{branch}") or "", None

@@ -57,6 +57,9 @@ class Definer:
         if not gaps:
             self.ledger.stamp(self.task)
             return None
+        return self.park(gaps)
+
+    def park(self, gaps: list[Gap]) -> str:
         reason = "\n".join([*map(str, gaps), *filter(None, [self.excuse])])
         current = self.ledger.source.view(self.task.id)
         if current and current.status == self.task.status:  # a person may have closed it meanwhile

@@ -21,7 +21,8 @@ CREATE TABLE IF NOT EXISTS records (id TEXT PRIMARY KEY, data TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS held (hash TEXT, task TEXT, PRIMARY KEY (hash, task));
 CREATE TABLE IF NOT EXISTS notes (key TEXT PRIMARY KEY, data TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS runs (
-    id INTEGER PRIMARY KEY, owner TEXT, base TEXT, started REAL, ended REAL, stopped TEXT, reason TEXT, selected TEXT);
+    id INTEGER PRIMARY KEY, owner TEXT, base TEXT, started REAL, ended REAL, stopped TEXT, reason TEXT,
+    command TEXT, selected TEXT);
 CREATE TABLE IF NOT EXISTS spans (
     id INTEGER PRIMARY KEY, run INTEGER, task TEXT, phase TEXT, slot INTEGER, started REAL, ended REAL,
     action TEXT, called_agent INTEGER, cost_usd REAL, tokens INTEGER);

@@ -111,6 +111,7 @@ class Ledger:
             self._confirm("bucket_close_task", task=task, note=note)
         with self.journal.editing(task.id) as record:
             record.progress = record.overlay = None
+            record.landed = record.landed or "closed"
             record.failures, record.cost_usd, record.last_failure, record.answers = 0, 0, "", []
 
     def create(self, task: Task) -> Task:

@@ -6,7 +6,6 @@ tell the main thread of every ending through one inbox.
 
 from __future__ import annotations
 
-import json
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -46,7 +45,7 @@ def run_loop(
     """Work through the backlog, or through the tasks named, and say what came of it."""
     with Run(project, until=until) as run:
         loop = Loop(run, ids, watch, allow_red)
-        run.begin(run.ledger.base.name, json.dumps(sorted(loop.only)))
+        run.begin("loop", run.ledger.base.name, loop.only)
         run.emit(RunStarted(run.config, run.ledger.base.name))
         try:
             with run.halting():

@@ -150,7 +150,7 @@ class MergeQueue:
     def _commit(self, parent: str, job: Job, tree: str) -> str:
         task = job.task
         message = f"branch '{job.branch}'\n\n{one_line(task.title)}\n\n"
-        message += f"{TASK_TRAILER}: {task.id}\n{SPEC_TRAILER}: {task.digest}\n"
+        message += f"{TASK_TRAILER}: {task.id}\n" + f"{SPEC_TRAILER}: {task.digest}\n" * bool(job.progress.spec)
         if not self.git.has_commit_hooks:
             return self.git.commit_tree(tree, [parent, job.progress.tip], f"Merge {message}", self.base.timeout)
         worktree = self.ground.worktree

@@ -11,7 +11,7 @@ from ..errors import BucketError
 from ..events import TaskFinished
 from ..model import BLOCKED, DONE, PARKED, READY, REVIEW, Task
 from ..repo.branch import task_ref
-from ..system.text import printable
+from ..system.text import abridged, matches, printable
 from .job import End, Ending, Job
 from .pulls import Pulls
 from .records import Progress
@@ -48,6 +48,8 @@ class Outcomes:
         with self._lock:
             self._landed.append(job)
         self.report(task, Outcome.MERGED, f"landed on {where}", job.progress, 1)
+        if inputs := [path for path in job.progress.paths if matches(path, self.run.config.setup_inputs)]:
+            self.run.notice(f"{inputs[0]} changed, so your checkout may need: {'; '.join(self.run.config.setup)}")
         self.close_landed(task, commit)
         return DONE
 
@@ -75,7 +77,7 @@ class Outcomes:
         if self.run.git.resolve(task_ref("saved", task.id)):
             path = self.run.keep(task.id, job.progress.tip, f"{task.id}: edits that could not be committed")
             reason = f"{reason}\nThe edits are laid out in {path}"
-        self.ledger.set_status(task, BLOCKED, reason)
+        self.ledger.set_status(task, BLOCKED, reason if end is End.ASKED else abridged(reason, 1, 6))
         self.report(task, Outcome.BLOCKED, reason)
         return BLOCKED
 

@@ -10,6 +10,7 @@ from ..model import Finding
 from ..project.detect import detect_agent
 from ..repo.shell import Shell
 from ..system.text import matches, tail
+from .prompts import template_findings
 from .run import Run
 
 SIGNER_TIMEOUT = 20
@@ -37,7 +38,8 @@ def agent_findings(run: Run, thorough: bool) -> Iterator[Finding]:
     project = run.project
     if "executor" not in project.seats:
         name = detect_agent().get("executor", "claude")
-        yield Finding(False, "no executor is set", f'run `bucket init`, or put executor = "{name}" in bucket.toml')
+        yield Finding(False, "no executor is set", f'put executor = "{name}" at the top of bucket.toml')
+    yield from template_findings(run.config)
     for pattern in run.config.copy_files:
         if not any(matches(path, [pattern]) for path in run.site.copies):
             yield Finding(True, f"`copy` names {pattern}, but there is no such untracked file", announce=True)

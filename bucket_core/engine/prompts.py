@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
 import jinja2
 
-from ..errors import BucketError
-from ..model import Task
+from ..errors import BucketError, suggest
+from ..model import Finding, Task
+from ..project.config import ROLES, Config
 from ..project.opening import Project
 from ..project.presets import read_text
+
+SHIPPED = Path(__file__).with_name("prompts")
 
 
 def fenced(text: str, language: str = "") -> str:
@@ -22,12 +26,23 @@ def fenced(text: str, language: str = "") -> str:
 
 @cache
 def _templates(presets: tuple[Path, ...]) -> jinja2.Environment:
-    shipped = jinja2.FileSystemLoader(Path(__file__).with_name("prompts"))
+    shipped = jinja2.FileSystemLoader(SHIPPED)
     own = jinja2.FileSystemLoader([folder / "prompts" for folder in reversed(presets)], encoding="utf-8-sig")
     loader = jinja2.ChoiceLoader([own, shipped, jinja2.PrefixLoader({"bucket": shipped})])
     environment = jinja2.Environment(loader=loader, trim_blocks=True, undefined=jinja2.StrictUndefined)
     environment.filters["fenced"] = fenced
     return environment
+
+
+def template_findings(config: Config) -> Iterator[Finding]:
+    """Faults in the presets' prompts, found before an agent is paid rather than when a role comes up."""
+    for file in (file for folder in config.preset_dirs for file in sorted(folder.glob("prompts/[!_]*.md"))):
+        if not (SHIPPED / file.name).exists():
+            yield Finding(True, f"{file} is not the prompt of any role.{suggest(file.stem, ROLES)}", announce=True)
+        try:
+            jinja2.Environment().parse(read_text(file))
+        except jinja2.TemplateSyntaxError as error:
+            yield Finding(False, f"{file}:{error.lineno}: {error.message}", "correct the template")
 
 
 def render(project: Project, role: str, task: Task, **values: object) -> str:

@@ -68,7 +68,8 @@ class ProvingGround:
         result = self._verify(tip, shared, job, lambda check, tests: tests if check.runs_to_the_end else None)
         if result.failure and not self.allow_red:
             self.run.check_disk()
-            raise Halt(f"the base is red: {result.failure}\n\n{WAYS_ON}")
+            confined = "\n  - it ran in the sandbox: list any folder that it must write under `caches`"
+            raise Halt(f"the base is red: {result.failure}\n\n{WAYS_ON}{confined * bool(self.run.config.sandbox)}")
         if result.failure:
             self.run.notice("the base is red; only work that makes it green can land")
         self.accept(tip, result)

@@ -102,6 +102,7 @@ class Record(Stored):
     unpulled: str = ""
     """The forge's merge commit, until the local base has it."""
     landed: str = ""
+    """The commit that finished it, or `closed` if it was closed without one."""
     superseded: str = ""
     """An earlier landing of this id that no longer counts."""
     overlay: Overlay | None = None

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 DECORATION = " \t*_`#>"
 NOTHING = re.compile(r"(none|no|n/?a|on-anchor|no drift|nothing)\W*", re.I)
+CHOICE = re.compile(r"([-*+]|\(?\w[.)])\s")
 TAGGED = re.compile(r"(?:- )?([A-Z][A-Z-]+)[*_`]*:[*_`]*\s*(.*)")
 
 
@@ -36,23 +37,30 @@ class Reply:
     def first(self, tag: str) -> str | None:
         return next((text or "no reason given" for _, text in self.tagged(tag)), None)
 
-    def _closing(self, tag: str) -> str | None:
-        match = re.fullmatch(rf"{tag}[*_`]*:[*_`\s]*(.*)", self.last.strip(DECORATION), re.I)
-        return match[1] if match else None
-
     @property
     def question(self) -> str | None:
-        text = self._closing("BLOCKED")
-        return None if text is None or NOTHING.fullmatch(text) else text or "the agent gave no question"
+        """A closing question may be followed by a list of the choices."""
+        choices = list(takewhile(CHOICE.match, reversed(self.lines)))[::-1] if self.last else []
+        text = _closing("BLOCKED", "".join(self.lines[-len(choices) - 1 : -len(choices)]) if choices else self.last)
+        if text is None or (NOTHING.fullmatch(text) and not choices):
+            return None
+        return "\n".join([text, *choices]).strip() or "the agent gave no question"
 
     @property
     def verdict(self) -> Verdict | None:
         match = re.fullmatch(
-            r"(approve|reject)(?:d|ed)?(?![^\W_])[\s*_:,.;!\u2013\u2014-]*(.*)", self._closing("VERDICT") or "", re.I
+            r"(approve|reject)(?:d|ed)?(?![^\W_])[\s*_:,.;!\u2013\u2014-]*(.*)",
+            _closing("VERDICT", self.last) or "",
+            re.I,
         )
         if not match or (match[1].lower() == "approve" and re.match(r"(or\W+)?(verdict\W+)?reject", match[2], re.I)):
             return None
         return Verdict(match[1].lower() == "approve", match[2].strip())
+
+
+def _closing(tag: str, line: str) -> str | None:
+    match = re.fullmatch(rf"{tag}[*_`]*:[*_`\s]*(.*)", line.strip(DECORATION), re.I)
+    return match[1] if match else None
 
 
 def _lines(text: str) -> list[str]:

@@ -12,7 +12,7 @@ from ..backlog.graph import Backlog, cycles, waves
 from ..backlog.plan import Hold, Outcome
 from ..backlog.source import Source
 from ..errors import BucketError
-from ..model import Task
+from ..model import Problem, Task
 from .planning import planner_for
 
 NEXT = {
@@ -95,15 +95,18 @@ def build_report(
     source: Source, backlog: Backlog | None = None, run: int | None = None, stop: tuple[str, str] | None = None
 ) -> Report:
     """The journal's account of a run (by default the last), with each open task as it stands now."""
-    journal, backlog = source.journal, backlog or source.read()
+    journal = source.journal
     rows = journal.rows("SELECT * FROM runs WHERE id = coalesce(?, id) ORDER BY id DESC LIMIT 1", run)
     if run and not rows:
         raise BucketError(f"there is no run {run}")
     report, selected = Report(), set[str]()
     if rows:
         report, selected = _header(rows[0], stop), set(json.loads(rows[0]["selected"]))
+    asked = bool(rows) and rows[0]["command"] == "ask"
+    backlog = Backlog([]) if asked else backlog or _read(source)
     entries = {
-        row[0]: json.loads(row[1]) for row in journal.rows("SELECT task, data FROM outcomes WHERE run = ?", report.run)
+        row[0]: json.loads(row[1])
+        for row in journal.rows("SELECT task, data FROM outcomes WHERE run = ? ORDER BY rowid", report.run)
     }
     planner, records = planner_for(source, backlog), journal.records("failures", "pull", "progress")
     tasks = {name: TaskReport(name, **entry, in_run=True) for name, entry in entries.items()}
@@ -117,6 +120,8 @@ def build_report(
                 if record.pull and entry.outcome == Outcome.PR:
                     entry.branch = record.pull.branch
                     entry.reason = "\n".join(filter(None, [record.pull.url, record.pull.why, record.pull.note]))
+    for entry in tasks.values() if asked else ():
+        entry.next = 'bucket ask --resume "your answer"' if entry.outcome == Outcome.BLOCKED else None
     report.tasks = _in_merge_order(tasks)
     report.problems = [str(problem) for problem in source.problems(backlog) if problem.error]
     report.notices = [
@@ -125,6 +130,14 @@ def build_report(
     report.kept = {path: why for path, why in (journal.recall("kept") or {}).items() if Path(path).exists()}
     _add_spans(report, tasks, journal.rows("SELECT * FROM spans WHERE run = ? ORDER BY id", report.run))
     return report
+
+
+def _read(source: Source) -> Backlog:
+    """The night's report must not depend on the source being in reach in the morning."""
+    try:
+        return source.read()
+    except BucketError as error:
+        return Backlog([Problem("the source cannot be read", str(error))])
 
 
 def _header(row: Any, stop: tuple[str, str] | None) -> Report:

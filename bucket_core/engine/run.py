@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import shutil
 import signal
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from enum import StrEnum
 from functools import cached_property
@@ -87,12 +88,13 @@ class Run:
     def __exit__(self, *_: object) -> None:
         self._exits.close()
 
-    def begin(self, base: str, selected: str = "[]") -> None:
+    def begin(self, command: str, base: str, selected: Iterable[str] = ()) -> None:
         """Clear up after a run that died, then record this one."""
         orphans.end_orphans(self.config.state_dir)
         died = self.journal.rows("SELECT started FROM runs WHERE ended IS NULL ORDER BY id DESC LIMIT 1")
-        row = (orphans.myself(), base, time.time(), selected)
-        self.id = self.journal.write("INSERT INTO runs (owner, base, started, selected) VALUES (?, ?, ?, ?)", *row)
+        row = (orphans.myself(), base, time.time(), command, json.dumps(sorted(selected)))
+        sql = "INSERT INTO runs (owner, base, started, command, selected) VALUES (?, ?, ?, ?, ?)"
+        self.id = self.journal.write(sql, *row)
         if common := self.project.git_dir:
             ours = [f"refs/heads/{self.config.branch.replace('{id}', '*')}.lock", "refs/bucket/**/*.lock"]
             locks = [lock for pattern in ours for lock in common.glob(pattern)]

@@ -128,7 +128,14 @@ def _guarded(name: str, hook: str, returns: Any, call: Any) -> Any:
     except (BucketError, Interrupted):
         raise
     except Exception as error:
-        raise PluginError(f"plugin `{name}` failed in {hook}: {error!r}") from error
+        from traceback import extract_tb
+
+        frames = [frame for frame in extract_tb(error.__traceback__) if frame.name == hook] or extract_tb(
+            error.__traceback__
+        )
+        raise PluginError(
+            f"plugin `{name}` failed in {hook} ({frames[-1].filename}:{frames[-1].lineno}): {error!r}"
+        ) from error
     if not isinstance(answer, returns):
         wanted = getattr(returns, "__name__", returns)
         raise PluginError(f"plugin `{name}`: {hook} returned {type(answer).__name__}, but must return {wanted}")

@@ -38,6 +38,8 @@ class Lease(BaseModel):
     branch: str
     pin: str
     onto: str
+    subject: str
+    """For the commit of whatever the agent leaves uncommitted."""
     conflicts: dict[str, int] = {}
     """The paths that Bucket left in conflict, each with its modification time."""
 
@@ -54,11 +56,13 @@ class Branch:
         self._conflicts: dict[str, int] = {}
         self._changes: dict[tuple[str, str], Changes] = {}
 
-    def begin(self, onto: str) -> None:
+    def begin(self, onto: str, subject: str) -> None:
         """Call before an agent runs."""
         if self.tip != onto:
             self.repo.set_ref(task_ref("pin", self.task_id), self.tip)
-        lease = Lease(task_id=self.task_id, branch=self.name, pin=self.tip, onto=onto, conflicts=self._conflicts)
+        lease = Lease(
+            task_id=self.task_id, branch=self.name, pin=self.tip, onto=onto, subject=subject, conflicts=self._conflicts
+        )
         staging = self.worktree.lease.with_suffix(".new")
         staging.write_text(lease.model_dump_json())
         staging.replace(self.worktree.lease)
@@ -95,7 +99,7 @@ class Branch:
         rejected = None
         try:
             if state.dirty or (admin / "MERGE_HEAD").exists():
-                head = self._commit(f"chore: save work on {self.task_id}")
+                head = self._commit(lease.subject)
         except CommitRejected as error:
             rejected = error
         self.tip = head
@@ -194,7 +198,7 @@ class Branch:
             write_atomic(file, os.fsencode(self.site.secrets.redact(os.fsdecode(file.read_bytes()), leaked)))
         what = ", ".join(sorted({*copied, *files})) or "its history"
         self.site.notice(f"{self.task_id}: the agent committed a copied file or a secret ({what}); it was taken out")
-        self.tip = self._commit(f"chore: save work on {self.task_id}")
+        self.tip = self._commit(lease.subject)
 
     def _holding(self, value: str, commit: str) -> list[str]:
         # On stdin, because arguments can be read by every user of the machine.

@@ -123,6 +123,18 @@ class Pool:
             worktree.git(*NO_HOOKS, "read-tree", "-u", "--reset", saved)
         return worktree.path
 
+    def adopt_kept(self, task_id: str, branch: str) -> None:
+        """Put what a person did in a kept worktree onto the task's branch."""
+        tip, path = self.site.git.resolve(f"refs/heads/{branch}"), self.site.home / f"kept-{safe_name(task_id)}"
+        if not tip or not path.exists() or branch in self.site.git.checkouts().values():
+            return
+        if (worktree := Worktree(self.site, path)).exists and self.unsaved(worktree):
+            place = Branch(worktree, task_id, branch, tip)
+            place.begin(tip, f"chore: edits by hand for {task_id}")
+            with suppress(CommitRejected):
+                place.save()
+            worktree.git("update-ref", "--no-deref", "HEAD", "HEAD")
+
     def unsaved(self, worktree: Worktree) -> str | None:
         """What would be lost if this worktree were removed."""
         if worktree.lease.exists():

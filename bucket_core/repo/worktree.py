@@ -135,7 +135,10 @@ class Worktree:
             return
         inputs = sorted(file for pattern in self.config.setup_inputs for file in self.path.glob(pattern))
         files = [f for path in inputs for f in ([path] if path.is_file() else sorted(path.rglob("*"))) if f.is_file()]
-        digest = sha256(repr([lines, [(f, sha256(f.read_bytes()).digest()) for f in files]]).encode()).hexdigest()
+        setting = [self.config.sandbox, self.config.wrap, self.config.tables.get(self.config.sandbox or "")]
+        digest = sha256(
+            repr([lines, setting, [(f, sha256(f.read_bytes()).digest()) for f in files]]).encode()
+        ).hexdigest()
         stamp = self.home / "setup"
         if self.config.setup_inputs and stamp.exists() and stamp.read_text() == digest:
             return

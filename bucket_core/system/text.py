@@ -24,6 +24,13 @@ def tail(text: str, size: int = 4000) -> str:
     return text if len(text) <= size else "…" + text[-size:]
 
 
+def abridged(text: str, head: int = 3, end: int = 12) -> str:
+    """The first and last lines, which is where output says what ran and what went wrong."""
+    lines = [line if len(line) <= 400 else line[:400] + "…" for line in text.splitlines()]
+    left_out = len(lines) - head - end
+    return "\n".join([*lines[:head], f"[{left_out} lines left out]", *lines[-end:]] if left_out > 1 else lines)
+
+
 def slugify(title: str) -> str:
     return "-".join(re.findall(r"[^\W_]+", title.lower()))[:50].rstrip("-") or "task"
 

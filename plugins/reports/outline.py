@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import NamedTuple
 
-from bucket_core import Report, TaskReport, duration, money, one_line, printable
+from bucket_core import Report, TaskReport, abridged, duration, money, one_line, printable
 
 LABELS = {"pr": "pull request"}
 ENDINGS = {"drained": "finished", "budget": "stopped at a limit", "halted": "HALTED", "interrupted": "was interrupted"}
@@ -65,7 +65,9 @@ def _evidence(task: TaskReport) -> tuple[str, ...]:
 def _need(task: TaskReport) -> Item:
     branch = (f"branch {task.branch}",) if task.branch else ()
     heading = f"{_name(task)} [{LABELS.get(task.outcome, task.outcome)}]"
-    return Item(task.outcome, heading, branch + _evidence(task), printable(task.reason), task.next or "")
+    output = abridged(task.reason) if task.outcome == "blocked" else task.reason
+    logs = (one_line(f"all of its output: bucket logs {task.id}"),) if output != task.reason else ()
+    return Item(task.outcome, heading, logs + branch + _evidence(task), printable(output), task.next or "")
 
 
 def _landed(task: TaskReport) -> Item:

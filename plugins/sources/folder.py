@@ -46,7 +46,7 @@ class TaskFolder:
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     yield from self._files(f"{folder}/{name}")
-                elif name[-3:].lower() == ".md":
+                elif name.lower().endswith((".md", ".markdown")):
                     yield f"{folder}/{name}", entry.stat() if entry.is_file() else None
         finally:
             os.close(handle)
@@ -103,6 +103,8 @@ class TaskFolder:
         try:
             if not (document := self._document(path)):
                 return Problem(path, "has no frontmatter, so it is not a task", error=False)
+            if path[-3:].lower() != ".md":
+                return Problem(path, "is not read as a task unless its name ends in .md", error=False)
             fields = {"aliases": [stem], "title": _title(document.body) or stem} | self.reading(document, stem)
             return Task(path=path, body=document.body if with_body else "", **fields)
         except ValidationError as error:

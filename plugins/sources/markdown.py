@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 SPELLINGS = {
     "status": ("status", "state"),
-    "depends_on": ("depends_on", "dependson", "dependencies", "depends"),
+    "depends_on": ("depends_on", "dependson", "dependencies", "depends", "blocked_by"),
     "priority": ("priority", "impact"),
     "parent": ("parent_key",),
 }

@@ -10,7 +10,7 @@ from bucket_core import Event, Notice, PhaseStarted, RunStarted, TaskFinished, o
 def describe(event: Event) -> str | None:
     match event:
         case RunStarted():
-            text = f"run started on {event.base or 'this folder'}, {event.config.jobs} at a time"
+            text = f"run started on {event.base or 'this folder'}"
         case PhaseStarted():
             text = f"{event.task_id}: {event.phase}"
         case TaskFinished():

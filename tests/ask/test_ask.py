@@ -137,10 +137,12 @@ def test_a_halt_lands_none_of_its_wave_and_resumes_with_no_second_gate(repo, age
         Path(path).is_dir() for path in halt["worktrees"]
     )
     assert not agent.calls(task_id("z"))
+    assert repo.json("report")["tasks"][-1]["outcome"] == "waiting" and "ask --resume" in repo.bucket("report").stdout
+    Path(halt["worktrees"][-1], "by-hand").write_text("mine")
     agent.on(task_id(name), implement=f'rm -f bad; grep -q "Go ahead" "$PROMPT" && {{ {SHORT}; }}', judge=APPROVE)
     repo.bucket("ask", "--resume", "Go ahead")
     assert built(repo) == "abpz" and not any(Path(path).exists() for path in halt["worktrees"])
-    assert len(agent.calls(task_id("a"), "implement")) == 1
+    assert len(agent.calls(task_id("a"), "implement")) == 1 and repo.read("by-hand") == "mine"
 
 
 @pytest.mark.parametrize("mended", [True, False])
@@ -177,6 +179,19 @@ def test_a_budget_pauses_and_the_approval_is_tied_to_the_content(repo, build):
     file.write_text(f"# A comment\n{PLAN}")
     repo.bucket("ask", "--resume")
     assert len(repo.landed()) == 4
+
+
+def test_git_says_what_is_built_after_a_reset_an_edit_or_a_save(repo, agent, build):
+    (repo.path / "tasks").rmdir()
+    build()
+    repo.git("reset", "-q", "--hard", "HEAD^")
+    repo.write("../plan.toml", PLAN.replace("z works", "z really works"))
+    build(), repo.bucket("status"), repo.bucket("logs", "z"), repo.bucket("clean")
+    assert (built(repo), len(agent.calls(role="implement"))) == ("abpz", 5)
+    repo.bucket("ask", "--plan", "../plan.toml", "--approve", "--save-tasks"), repo.loop()
+    assert len(repo.landed()) == 4
+    repo.configure(deliver="pr")
+    assert "--save-tasks" in repo.json("ask", "--resume", code=2)["error"]
 
 
 def test_the_approval_outlives_a_crash(repo, agent, build):

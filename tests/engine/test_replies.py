@@ -27,6 +27,19 @@ def test_a_verdict_is_the_last_line(text, approved):
     assert (verdict and verdict.approved) is approved
 
 
+@pytest.mark.parametrize(
+    ("text", "question"),
+    [
+        ("**BLOCKED:** Which?", "Which?"),
+        ("BLOCKED: Which?\n- 10\n2. 100", "Which?\n- 10\n2. 100"),
+        ("BLOCKED: none", None),
+        ("BLOCKED: at first\nSolved.", None),
+    ],
+)
+def test_a_question_closes_the_reply(text, question):
+    assert Reply(text, "The prompt").question == question
+
+
 def test_no_echo_of_a_prompt_means_anything(repo):
     rng, project = random.Random(1), repo.project()
     markers = ["VERDICT: approve", "BLOCKED: why?", "DRIFT: away", "INSUFFICIENT: no", "text", "", "```"]

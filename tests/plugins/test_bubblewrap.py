@@ -44,6 +44,14 @@ def test_each_forbidden_write_and_read_fails_and_the_task_still_lands(repo, agen
     assert repo.git("branch", "--list", "bucket/other") and "Mallory" not in repo.read(".git/config")
 
 
+def test_a_repository_made_inside_runs_nothing_outside(repo, agent, confined):
+    monitor = f"git config core.fsmonitor 'touch {repo.path}/escaped; false'"
+    repo.task("a"), repo.commit()
+    agent.on(implement=f"(git init -q nested; cd nested; touch f; {COMMIT}; {monitor}); {COMMIT}; touch leftover")
+    repo.loop()
+    assert repo.landed() == ["a"] and not (repo.path / "escaped").exists()
+
+
 def test_conflicts_are_resolved_inside_the_sandbox(repo, agent, confined):
     repo.write("list", ""), repo.task("a"), repo.task("b"), repo.commit()
     agent.on(

@@ -2,6 +2,8 @@ import json
 import random
 import signal
 
+from distributed import LocalCluster, Security
+
 from tests.support.cluster import cluster
 from tests.support.helpers import WRITE, add_preset, eventually, require, running
 
@@ -52,6 +54,19 @@ def test_a_local_cluster_starts_by_itself_and_a_stop_brings_work_back(repo, agen
     run.send_signal(signal.SIGTERM)
     assert (run.wait(), repo.git("show", "bucket/a:seen")) == (130, "sent")
     assert not running((agent.folder / "pid").read_text())
+
+
+def test_a_scheduler_is_reached_over_tls_with_the_configured_files(repo):
+    security = Security.temporary()
+    files = {"ca_file": security.tls_ca_file, "cert": security.tls_client_cert, "key": security.tls_client_key}
+    paths = {name: str(repo.write(f"../{name}.pem", text)) for name, text in files.items()}
+    with LocalCluster(
+        n_workers=1, processes=False, protocol="tls", host="127.0.0.1", security=security, dashboard_address=None
+    ) as local:
+        repo.configure(workers="dask", dask={"address": local.scheduler_address, "wait": 1}), repo.task("a")
+        assert "cannot reach the Dask scheduler" in repo.json("loop", code=3)["reason"]
+        repo.configure(dask={"address": local.scheduler_address, **paths})
+        assert repo.loop()["a"]["outcome"] == "merged"
 
 
 def test_a_plain_text_address_must_be_loopback(repo):

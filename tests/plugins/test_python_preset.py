@@ -13,6 +13,7 @@ def test_verify_tests_the_worktree_and_the_users_editable_venv_is_untouched(repo
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     site = next(venv.glob("lib/*/site-packages"))
     (site / "__editable__.app-1.pth").write_text(f"{repo.path}/src\n")
+    (site / "a-hook.pth").write_text("import dependency\n")
     (site / "dependency.py").write_text("")
     repo.write("../venv/bin/check", f"#!{venv}/bin/python\nimport app, dependency\nassert app.OK\n", executable=True)
     install = "import sysconfig; open(sysconfig.get_path('purelib') + '/installed.py', 'w')"
@@ -29,7 +30,7 @@ def test_verify_tests_the_worktree_and_the_users_editable_venv_is_untouched(repo
     repo.commit()
     before = sorted(venv.rglob("*"))
     assert outcomes(repo.loop(code=1)) == {"breaks": "blocked", "deletes": "blocked", "fine": "merged"}
-    assert sorted(venv.rglob("*")) == before
+    assert sorted(venv.rglob("*")) == before and "Error processing" not in repo.bucket("logs", "fine").stdout
 
 
 @pytest.mark.parametrize(

@@ -120,6 +120,16 @@ def test_a_faulty_plugin_is_named_and_nothing_falls_through(repo, agent, code, m
     assert message in done.stdout + done.stderr and "preset:team" in done.stdout + done.stderr
 
 
+def test_an_executor_that_prints_or_raises_spoils_neither_the_json_nor_the_run(repo):
+    add_preset(repo, "@hookimpl\ndef bucket_execute():\n    print('debug')\n    raise KeyError(1)"), repo.task("a")
+    assert "plugin.py:5): KeyError" in repo.loop(code=1)["a"]["reason"]
+
+
+def test_a_broken_prompt_is_found_before_any_agent_runs(repo, agent):
+    add_preset(repo), repo.write("presets/team/prompts/review.md", "Fine\n{% if %}"), repo.task("a")
+    assert "review.md:2" in repo.json("loop", code=3)["reason"] and agent.calls() == []
+
+
 def imports(folder):
     for file in (ROOT / folder).rglob("*.py"):
         for node in ast.walk(ast.parse(file.read_text())):
