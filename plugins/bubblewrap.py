@@ -36,7 +36,19 @@ POINTERS = (
     "AZURE_CONFIG_DIR",
 )
 SECRET_VARIABLE = re.compile(r"(SSH|GH|GITHUB|GITLAB|AWS|AZURE|ARM|CLOUDSDK|VAULT|DOCKER|DBUS)_|GOOGLE_APP|KUBECONFIG")
-AGENT_SETTINGS = ("settings.json", "config.toml", "hooks", "rules", "commands", "plugins", "CLAUDE.md")
+AGENT_SETTINGS = (
+    "settings.json",
+    "config.toml",
+    "hooks",
+    "rules",
+    "commands",
+    "plugins",
+    "skills",
+    "agents",
+    "CLAUDE.md",
+    "AGENTS.md",
+    "opencode.json",
+)
 """Read-only inside an agent's state folder: they could make the user's next session run anything."""
 CACHES = {
     "npm_config_cache": "~/.npm",
@@ -150,7 +162,9 @@ def _mounts(config: Config, settings: Settings, command: Command) -> list[str]:
     for path in [*paths(settings.caches), *command.state, command.scratch, command.cwd]:
         if path.suffix != ".json":
             path.mkdir(parents=True, exist_ok=True)
-        argv += _same("--bind-try", path.resolve())
+            argv += _same("--bind", path.resolve())
+        elif path.exists():  # such a file can name programs to start, so the agent writes a copy
+            argv += ["--bind", str(shutil.copy(path, command.scratch.parent / path.name)), str(path.resolve())]
     return argv + [
         w for s in command.state if s.is_dir() for n in AGENT_SETTINGS for w in _same("--ro-bind-try", s / n)
     ]

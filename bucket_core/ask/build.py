@@ -225,7 +225,8 @@ class Builder:
         job, end, reason = ending
         kind = "drift" if end is End.REJECTED and job.context["prover"] else HALTS.get(end, "failure")
         if end is End.PR:
-            reason = f"{reason}. Merge {job.branch} yourself, or tell the agent to leave those files alone."
+            advice = f"Merge {job.branch} yourself, or tell the agent to leave those files alone"
+            reason = f"{reason}. {'Check those files: resuming accepts them' if self.in_place else advice}."
         started = [job for job in jobs if self.starter and self.run.git.resolve(f"refs/heads/{job.branch}")]
         kept = [self.run.keep(j.task.id, j.progress.tip, f"{j.task.id}: its wave halted") for j in started]
         values = {"kind": kind, "bucket": self.source.buckets[job.task.id].id, "question": reason}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..backlog import gate
 from ..engine.attempt import commands_for
 from ..engine.job import End, Ending, Job
 from ..engine.run import Run
@@ -25,8 +26,10 @@ def choose_rung(run: Run, wanted: str | None) -> Rung:
         return Rung.INLINE
     # Worktrees hold only what is committed.
     unseen = not has_commits(run) and any(p.name not in (".git", "bucket.toml") for p in run.config.root.iterdir())
+    if earlier := run.journal.recall("ask-dirty"):  # the files of a project that began on the sequential rung
+        unseen |= any(entry != "bucket.toml" and entry in earlier for entry in dirty_paths(run, "??"))
     if unseen and wanted == Rung.FULL:
-        raise BucketError("the full rung works from commits, and your files have none. Commit them first.")
+        raise BucketError("the full rung works from commits, and some of your files are in none. Commit them first.")
     return Rung(wanted or (Rung.SEQUENTIAL if unseen else Rung.FULL))
 
 
@@ -41,9 +44,13 @@ def root_commit(run: Run) -> None:
 def commit_in_place(run: Run, workers: InPlace, job: Job, rung: Rung) -> Ending:
     """On the sequential rung, commit the files that the bucket's agents changed, and no others."""
     job.progress.passed = [check.run for check in commands_for(workers.shell, job.checks, job.detect)[1]]
+    git, touched = run.git, set(workers.folder(job.task.id).touched())
+    # The changes are in the user's folder already, so a person who then resumes has accepted them.
+    seen = run.journal.record(job.task.id).pull_only
+    if (why := gate.changes_rules(sorted(touched), gate.rule_paths(run.config, run.source.paths))) and why != seen:
+        return Ending(job, End.PR, why)
     if rung is Rung.INLINE:
         return Ending(job, End.MERGED, "built in place")
-    git, touched = run.git, set(workers.folder(job.task.id).touched())
     theirs = set(run.journal.recall("ask-dirty") or [])
     with run.ledger.base.writing():
         paths = [path for path in dirty_paths(run) if path in touched]
@@ -60,6 +67,6 @@ def commit_in_place(run: Run, workers: InPlace, job: Job, rung: Rung) -> Ending:
     return Ending(job, End.MERGED, f"committed as {tip[:10]}" + f", but for {', '.join(mixed)}" * bool(mixed))
 
 
-def dirty_paths(run: Run) -> list[str]:
+def dirty_paths(run: Run, state: str = "") -> list[str]:
     entries = run.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all").split("\0")[:-1]
-    return [entry[3:] for entry in entries]
+    return [entry[3:] for entry in entries if entry.startswith(state)]

@@ -66,6 +66,8 @@ def ask(
     """
     if approve and not file:
         raise click.UsageError("--approve needs --plan FILE: only a plan that you have seen can be approved")
+    if resume and (save_tasks or rung):
+        raise click.UsageError("--resume goes on building as before, so it takes neither --save-tasks nor --rung")
     if detach and not (approve or resume):
         raise click.UsageError("--detach needs --approve or --resume")
     if sum(map(bool, (file, resume or text, report or save_follow_ups))) > 1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 
@@ -53,7 +54,8 @@ def works_confined(project: Project, program: str) -> bool:
     """Whether the agent starts, and setup and verify pass, in the sandbox that the project names."""
     with Run(project, exclusive=False) as run:
         try:
-            if run.git.signs:  # the keys are hidden in there
+            cloud_login = any(name.startswith("CLAUDE_CODE_USE_") for name in os.environ)
+            if run.git.signs or cloud_login:  # their keys are hidden in there
                 return False
             if not all(finding.ok for finding in agent_findings(run, thorough=False)):
                 return False

@@ -8,7 +8,6 @@ from functools import cached_property
 from ..errors import Halt, Misconfigured
 from ..model import Task
 from ..project.config import Check
-from ..repo.pool import QUEUE
 from ..repo.worktree import SetupFailed, Worktree
 from ..system.text import matches
 from .attempt import commands_for
@@ -45,7 +44,7 @@ class ProvingGround:
 
     @cached_property
     def worktree(self) -> Worktree:
-        if not (worktree := self.run.bench.pool.claim(QUEUE)):
+        if not (worktree := self.run.bench.pool.queue()):
             raise Halt("the merge queue's worktree is in use by another command")
         return worktree
 

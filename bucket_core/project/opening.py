@@ -14,6 +14,7 @@ from .plugins import SEATS, PluginError, Plugins, entry_points
 from .presets import Preset, find_preset, layered, read_toml
 
 CONFIG = "bucket.toml"
+DESCRIBED = {"setup": "setup_inputs", "executor": "model"}
 
 
 @dataclass
@@ -84,13 +85,14 @@ def open_project(start: Path | None = None, *, reading: bool = False, **override
     For `reading` tasks, only the source is loaded, and the plugins whose tables are there to be checked.
     """
     root, git_dir = locate((start or Path.cwd()).resolve())
-    own = layered(read_toml(root / CONFIG), {key: value for key, value in overrides.items() if value is not None})
+    flags = {key: value for key, value in overrides.items() if value is not None}
+    own = read_toml(root / CONFIG)
     plugins, settings = Plugins(), dict[str, Any]()
-    names = own.get("preset", [])
+    names = (own | flags).get("preset", [])
     presets = [find_preset(str(name), root) for name in dict.fromkeys(names if isinstance(names, list) else [names])]
     for preset in presets:
-        settings = layered(settings, preset_settings(preset, plugins, root))
-    settings = layered(settings, own)
+        settings = _overridden(settings, preset_settings(preset, plugins, root))
+    settings = _overridden(_overridden(settings, own), flags)
     tables = {key: value for key, value in settings.items() if key not in KEYS}
     known = {key: value for key, value in settings.items() if key in KEYS}
     known |= {"root": root, "state_dir": git_dir / "bucket" if git_dir else data_dir(root), "tables": tables}
@@ -100,6 +102,14 @@ def open_project(start: Path | None = None, *, reading: bool = False, **override
     _fill_seats(project, reading)
     _check_tables(project, where)
     return project
+
+
+def _overridden(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:
+    """A setting that describes another goes when that one is replaced."""
+    stale = [
+        key for owner, key in DESCRIBED.items() if owner in lower and upper.get(owner, lower[owner]) != lower[owner]
+    ]
+    return layered({key: value for key, value in lower.items() if key not in stale}, upper)
 
 
 def preset_settings(preset: Preset, plugins: Plugins, root: Path) -> dict[str, Any]:

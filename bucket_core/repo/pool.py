@@ -36,6 +36,10 @@ class Pool:
                 return self._idle.pop()
         return next(filter(None, (self.claim(f"bucket-{number}") for number in itertools.count(1))))
 
+    def queue(self) -> Worktree | None:
+        """The worktree that no agent ever gets."""
+        return next((held for held in list(self._held) if held.path.name == QUEUE), None) or self.claim(QUEUE)
+
     def give_back(self, worktree: Worktree, tip: str | None = None) -> None:
         """A worktree whose work could not be saved stays out of use until a later run saves it."""
         if worktree.lease.exists():
@@ -99,8 +103,10 @@ class Pool:
                     shutil.rmtree(admin)
                 elif link.is_relative_to(self.site.home):
                     (admin / "locked").unlink(missing_ok=True)
-        for marker in sorted(self.site.home.glob("bucket-[0-9]*.d/in-use")):
-            if worktree := self.claim(marker.parent.stem):
+        for name in sorted(marker.parent.stem for marker in self.site.home.glob("bucket-*.d/in-use")):
+            if name == QUEUE:
+                self.queue()
+            elif worktree := self.claim(name):
                 self.give_back(worktree)
 
     def close(self) -> None:

@@ -37,6 +37,7 @@ from bucket_core import (
 
 from . import station
 from .bundles import pack, unpack
+from .station import WorkerLost
 
 if TYPE_CHECKING:
     from . import Settings
@@ -45,10 +46,6 @@ CONDUCTORS_OWN = {"source", "forge", "workers", "notify", "base", "dask"}
 MOST_LOSSES = 5
 PATIENCE = 30
 """Seconds for which an aborted phase may take to send its work back."""
-
-
-class WorkerLost(Exception):
-    pass
 
 
 def kit_for(config: Config, settings: Settings, git: Git) -> station.Kit:
@@ -76,6 +73,8 @@ class Cluster:
         self.git = self.exits.enter_context(Git(config.root))
         self.kit = kit_for(config, settings, self.git)
         self.client: Any = self._connect()
+        if not settings.address:  # out of the terminal's process group, where the first Ctrl-C would end them
+            self.client.run(os.setsid)
         self.client.subscribe_topic(self.kit.run, self._heard)
         self.client.run(station.abort, self.kit.repository, on_error="ignore")  # a dead conductor's phases
         self.leases: dict[str, str] = {}
@@ -110,6 +109,7 @@ class Cluster:
                 returned = self._run(address, job)
             except WorkerLost:
                 self.emit(Notice(f"the worker {address} was lost; {job.task.id} repeats its phase on another"))
+                self.known.pop(address, None)
                 self._free(job)
                 continue
             return self._accept(job, returned)
@@ -133,12 +133,12 @@ class Cluster:
             return self.leases[job.task.id]
 
     def _run(self, address: str, job: Job) -> station.Returned:
-        if address not in self.known:
-            self.known.setdefault(address, deque(self._call(address, station.prepare, self.kit), maxlen=32))
+        if (known := self.known.get(address)) is None:
+            known = self.known.setdefault(address, deque(self._call(address, station.prepare, self.kit), maxlen=32))
         wanted = [job.progress.tip, job.progress.onto]
-        bundle = pack(self.git, job.task.id, wanted, list(self.known[address]))
+        bundle = pack(self.git, job.task.id, wanted, list(known))
         returned: station.Returned = self._call(address, station.step, self.kit.run, job, bundle)
-        self.known[address].extend({*wanted, returned.tip} - set(self.known[address]))
+        known.extend({*wanted, returned.tip} - set(known))
         return returned
 
     def _call(self, address: str, function: Callable[..., Any], *arguments: object) -> Any:

@@ -42,6 +42,10 @@ class Kit:
     identity: dict[str, str]
 
 
+class WorkerLost(Exception):
+    pass
+
+
 class Returned(NamedTuple):
     step: Step | None
     """`None` if the phase was interrupted."""
@@ -122,6 +126,8 @@ def prepare(kit: Kit) -> list[str]:
 
 
 def step(run: str, job: Job, bundle: bytes) -> Returned:
+    if run not in _stations:  # it was restarted, at the same address
+        raise WorkerLost
     return _stations[run].step(job, bundle)
 
 

@@ -14,6 +14,7 @@ HEADLESS = ["-p", "--output-format", "stream-json", "--verbose", "--permission-m
 TOOLS = ["--allowedTools", "Bash", "--disallowedTools", "Bash(git push:*)", "Bash(gh pr merge:*)", "AskUserQuestion"]
 KEY = "ANTHROPIC_API_KEY"
 OUTER_SESSION = ("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT")
+TOKEN_COUNTS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 ERRORS = {"authentication_failed": Failure.LOGIN, "billing_error": Failure.LOGIN, "rate_limit": Failure.LIMIT}
 STATUSES = {401: Failure.LOGIN, 403: Failure.LOGIN, 429: Failure.LIMIT, 529: Failure.LIMIT}
 
@@ -86,7 +87,9 @@ class Stream:
             return AgentResult(ok=False, failure=self.failure, text="the API kept refusing its requests")
         if not final:
             return done.failure("claude")
-        counts = [count for name, count in final.get("usage", {}).items() if name.endswith("_tokens")]
+        # `usage` leaves out helper models, and is all zeros when the budget ends the call.
+        counts = [usage.get(name, 0) for usage in final.get("modelUsage", {}).values() for name in TOKEN_COUNTS]
+        counts = counts or [count for name, count in final.get("usage", {}).items() if name.endswith("_tokens")]
         failure = STATUSES.get(final.get("api_error_status") or 0) or self.failure or Failure.ERROR
         return AgentResult(
             ok=not final.get("is_error") and final.get("subtype") == "success",

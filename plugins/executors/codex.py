@@ -12,6 +12,7 @@ from bucket_core import AgentRequest, AgentResult, Argv, Config, Failure, Findin
 from .common import Account, Json, json_lines
 
 HEADLESS = ["exec", "--json", "--skip-git-repo-check", "-c", "approval_policy=never"]
+SANDBOX_FLAGS = ("-s", "--sandbox", "--dangerously-bypass")
 KEY = "CODEX_API_KEY"
 LONGEST_PROMPT = 1_000_000
 """Codex refuses more than 1,048,576 characters."""
@@ -24,7 +25,7 @@ FAILURES = {
 
 class Settings(Table):
     command: Argv = ["codex"]
-    args: Argv = ["-s", "workspace-write"]
+    args: Argv = []
     use_api_key: bool = False
 
     @property
@@ -61,6 +62,8 @@ def bucket_execute(config: Config, request: AgentRequest) -> AgentResult:
         file.write_text(prompt, encoding="utf-8", errors="replace")
         prompt = f"Your instructions are in {file}. Read all of that file, then follow it."
     argv = [*settings.command, *HEADLESS, *settings.args, *([f"--model={request.model}"] if request.model else [])]
+    if not any(word.startswith(SANDBOX_FLAGS) for word in settings.args):  # its default is read-only
+        argv += ["-s", "workspace-write"]
     argv += [f"--add-dir={folder}" for folder in _writable(config, request)]
     final, replies = Json(), [""]
 

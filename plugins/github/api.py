@@ -3,22 +3,41 @@
 from __future__ import annotations
 
 import json
+import re
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-from bucket_core import BucketError, Config, Finding, Table, hookimpl
+from bucket_core import BucketError, Config, Finding, Git, Table, hookimpl
 
 from ..sources.program import parse_json, run_program
 
 
 class Settings(Table):
-    repo: str = "{owner}/{repo}"
-    """`gh` fills these placeholders from the repository's remotes."""
+    repo: str | None = None
     remote: str = "origin"
     label: str = "bucket"
 
 
+def pushed_to(config: Config) -> str:
+    """`owner/name` of the remote. Left to itself, `gh` would prefer a fork's upstream."""
+    settings = config.table(Settings)
+    if not (repo := _named_in_url(config.root, settings.remote) or settings.repo):
+        raise BucketError(
+            f'the remote `{settings.remote}` names no repository on GitHub. Set repo = "owner/name" under [github].'
+        )
+    return repo
+
+
+@cache
+def _named_in_url(root: Path, remote: str) -> str | None:
+    url = Git(root).run("config", f"remote.{remote}.url").text
+    found = re.fullmatch(r"(?:(?:https?|ssh|git)://[^/]+/|[^/:]+:)([\w.-]+/[\w.-]+?)(?:\.git)?/?", url)
+    return found[1] if found else None
+
+
 def _endpoint(config: Config, path: str) -> str:
-    return f"repos/{config.table(Settings).repo}{path}"
+    return f"repos/{config.table(Settings).repo or pushed_to(config)}{path}"
 
 
 def call(config: Config, path: str, method: str = "GET", **fields: object) -> Any:

@@ -22,9 +22,8 @@ def bucket_published_commit(config: Config, branch: str) -> str | None:
         return git.resolve(f"refs/remotes/{config.table(api.Settings).remote}/{branch}")
 
 
-def _open_pull(config: Config, branch: str) -> Any:
-    owner = config.table(api.Settings).repo.partition("/")[0]
-    return next(iter(api.call(config, f"/pulls?state=open&head={owner}%3A{quote(branch)}")), None)
+def _open_pull(config: Config, head: str) -> Any:
+    return next(iter(api.call(config, f"/pulls?state=open&head={quote(head)}")), None)
 
 
 @hookimpl
@@ -33,13 +32,14 @@ def bucket_publish_pull(config: Config, proposal: Proposal) -> str:
         raise BucketError(f"only bucket/* branches are pushed, not {proposal.branch}")
     refspec, remote = f"{proposal.commit}:refs/heads/{proposal.branch}", config.table(api.Settings).remote
     Git(config.root)("push", "-q", "--no-follow-tags", "--recurse-submodules=no", remote, refspec, timeout=PUSH_TIMEOUT)
+    head = f"{api.pushed_to(config).partition('/')[0]}:{proposal.branch}"
     fields = {"title": proposal.title, "body": proposal.description, "base": proposal.target}
-    if pull := _open_pull(config, proposal.branch):
+    if pull := _open_pull(config, head):
         return str(api.call(config, f"/pulls/{pull['number']}", "PATCH", **fields)["html_url"])
     try:
-        pull = api.call(config, "/pulls", "POST", head=proposal.branch, **fields)
+        pull = api.call(config, "/pulls", "POST", head=head, **fields)
     except BucketError:
-        if not (pull := _open_pull(config, proposal.branch)):  # GitHub may have made it and then failed
+        if not (pull := _open_pull(config, head)):  # GitHub may have made it and then failed
             raise
     return str(pull["html_url"])
 

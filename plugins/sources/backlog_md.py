@@ -15,9 +15,11 @@ from .folder import TaskFolder, names
 from .frontmatter import Document
 from .labels import autonomy_from
 
+ROOT_CONFIG = "backlog.config.yml"
+
 
 class Settings(Table):
-    dir: str = "backlog"
+    dir: str | None = None
     ready: str | None = None
     done: str | None = None
 
@@ -43,6 +45,18 @@ def _number(name: str) -> str:
     return "task-" + ".".join(str(int(part)) for part in found[1].split(".")) if found else name
 
 
+def _own_config(config: Config) -> tuple[str, dict[str, Any]]:
+    """Backlog.md's folder and settings. A config at the top of the repository wins over one in the folder."""
+    root = config.root
+    folder = config.table(Settings).dir or next((n for n in ("backlog", ".backlog") if (root / n).is_dir()), "backlog")
+    file = root / ROOT_CONFIG if (root / ROOT_CONFIG).exists() else root / folder / "config.yml"
+    try:
+        own = dict(yaml.load(file.read_bytes(), yaml.CBaseLoader) or {}) if file.exists() else {}
+    except (yaml.YAMLError, ValueError, TypeError) as error:
+        raise BucketError(f"{file}: {error}") from None
+    return config.table(Settings).dir or str(own.get("backlog_directory") or folder), own
+
+
 class BacklogSource:
     def __init__(self) -> None:
         self._folder: TaskFolder | None = None
@@ -51,17 +65,13 @@ class BacklogSource:
     def folder(self, config: Config) -> TaskFolder:
         if not self._folder:
             settings = config.table(Settings)
-            file = config.root / settings.dir / "config.yml"
-            try:
-                own = dict(yaml.load(file.read_bytes(), yaml.CBaseLoader) or {}) if file.exists() else {}
-            except (yaml.YAMLError, ValueError, TypeError) as error:
-                raise BucketError(f"{file}: {error}") from None
+            folder, own = _own_config(config)
             columns = names(own.get("statuses")) or ["To Do", "In Progress", "Done"]
             self.done = settings.done or columns[-1]
             ready = settings.ready or own.get("default_status") or columns[0]
             statuses = {"draft": "planning/draft", ready.lower(): READY, "done": DONE, self.done.lower(): DONE}
-            folders = [f"{settings.dir}/tasks", f"{settings.dir}/completed"]
-            self._folder = TaskFolder(config, folders, partial(read_task, statuses), repr(statuses))
+            folders = [f"{folder}/tasks", f"{folder}/completed"]
+            self._folder = TaskFolder(config, folders, partial(read_task, statuses), repr(statuses), handles=True)
         return self._folder
 
     @hookimpl
@@ -70,7 +80,7 @@ class BacklogSource:
 
     @hookimpl
     def bucket_task_paths(self, config: Config) -> list[str]:
-        return [config.table(Settings).dir]
+        return [_own_config(config)[0], ROOT_CONFIG]
 
     @hookimpl
     def bucket_list_tasks(self, config: Config) -> list[Task | Problem]:

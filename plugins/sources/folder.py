@@ -28,8 +28,10 @@ Signature = int | None
 
 
 class TaskFolder:
-    def __init__(self, config: Config, folders: list[str], reading: Reading, salt: str = "") -> None:
-        self.root, self.folders, self.reading = config.root, folders, reading
+    def __init__(
+        self, config: Config, folders: list[str], reading: Reading, salt: str = "", handles: bool = False
+    ) -> None:
+        self.root, self.folders, self.reading, self.handles = config.root, folders, reading, handles
         self.cache = config.state_dir / "tasks.json"
         # Stored entries are good only for the code and the settings that made them.
         code = [*Path(__file__).parent.glob("*.py"), Path(sys.modules[Task.__module__].__file__ or "")]
@@ -92,7 +94,7 @@ class TaskFolder:
             raise Unreadable("larger than the limit of 4 MiB")
         data = file.read_bytes()
         try:
-            return parse(data.decode())
+            return parse(data.decode(), self.handles)
         except UnicodeDecodeError as error:
             raise Unreadable("not UTF-8 text. Save it as UTF-8.", data.count(b"\n", 0, error.start) + 1) from None
 

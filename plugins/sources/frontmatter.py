@@ -16,6 +16,7 @@ MOST_ALIASES = 100
 OPENING = re.compile(r"\ufeff?\s*?^[ \t]*---[ \t]*(\r\n|\n|\r)|\ufeff---[ \t]*(\r\n|\n|\r)", re.M)
 CLOSING = re.compile(r"(?<=[\r\n])(?:---|\.\.\.)[ \t]*(?:\r\n|\n|\r|\Z)")
 YAML_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
+PEOPLE = re.compile(r"^(?:assignee|reporter):.*", re.M)
 NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -42,6 +43,7 @@ class Document:
     body: str
     fields: dict[str, Field]
     """By key, in lower case and with `_` for `-`."""
+    handles: bool = False
 
     def get(self, key: str) -> Any:
         return self.fields[key].value if key in self.fields else None
@@ -50,8 +52,8 @@ class Document:
         return self.head + self.yaml + self.fence + self.body
 
 
-def parse(text: str) -> Document | None:
-    """`None` if the text has no frontmatter."""
+def parse(text: str, handles: bool = False) -> Document | None:
+    """`None` if the text has no frontmatter. With `handles`, an unquoted `@name` passes where people are named."""
     if not (opening := OPENING.match(text)):
         return None
     if not (closing := CLOSING.search(text, opening.end())):
@@ -61,7 +63,9 @@ def parse(text: str) -> Document | None:
         raise Unreadable("the frontmatter is larger than the limit of 256 KiB")
     first_line = len(YAML_BREAK.findall(head)) + 1
     try:
-        fields = _Reader(block, first_line).top()
+        fields = _Reader(
+            PEOPLE.sub(lambda line: line[0].replace("@", "_"), block) if handles else block, first_line
+        ).top()
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark if error.context_mark and "while parsing a block" not in str(error) else None
         mark = mark or error.problem_mark
@@ -69,7 +73,7 @@ def parse(text: str) -> Document | None:
         raise Unreadable(f"not valid YAML: {error.problem}.{hint}", first_line + (mark.line if mark else 0)) from None
     except yaml.YAMLError:
         raise Unreadable("the frontmatter holds a control character", first_line) from None
-    return Document(head, block, closing[0], text[closing.end() :], fields)
+    return Document(head, block, closing[0], text[closing.end() :], fields, handles)
 
 
 class _Reader:
@@ -177,7 +181,7 @@ def edited(document: Document, changes: Mapping[str, Any]) -> Document:
     for start, end, text in sorted(spans, reverse=True):
         block = block[:start] + text + block[end:]
     wanted = {key: field.value for key, field in document.fields.items()} | dict(changes)
-    result = parse(document.head + block + added + document.fence + document.body)
+    result = parse(document.head + block + added + document.fence + document.body, document.handles)
     if not result or any(result.get(key) != wanted.get(key) for key in wanted.keys() | result.fields.keys()):
         raise Unreadable("its frontmatter cannot be changed safely. Write it as plain `key: value` lines.")
     return result

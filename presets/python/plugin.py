@@ -5,6 +5,16 @@ from pathlib import Path
 
 from bucket_core import hookimpl
 
+TESTS = (
+    "test*.py",
+    "*_test.py",
+    "*/test*.py",
+    "*/*_test.py",
+    "test*/**/*test*.py",
+    "*/test*/**/*test*.py",
+    "src/*/**/test_*.py",
+)
+
 
 @hookimpl
 def bucket_defaults(root: Path) -> dict[str, list[str]]:
@@ -14,9 +24,7 @@ def bucket_defaults(root: Path) -> dict[str, list[str]]:
     if (root / "poetry.lock").exists():
         inputs = ["poetry.lock", "pyproject.toml"]
         return {"setup": ["poetry install"], "setup_inputs": inputs, "verify": ["poetry run pytest -q"]}
-    tests = [
-        file for pattern in ("test*.py", "*/test*.py", "*/*_test.py", "*/test*/**/*.py") for file in root.glob(pattern)
-    ]
+    tests = [file for pattern in TESTS for file in root.glob(pattern)]
     if not tests:  # pytest fails when it finds nothing to run
         return {}
     has_pytest = shutil.which("pytest") or any(root.glob("*venv/bin/pytest"))

@@ -169,6 +169,13 @@ def test_the_sequential_rung_commits_each_bucket_and_none_of_the_users_changes(r
     assert len(repo.git("worktree", "list").splitlines()) == 1
 
 
+def test_a_protected_path_halts_the_lower_rungs_too(repo, build):
+    repo.configure(protected=["a.txt"]), repo.commit()
+    assert build("--rung=sequential", code=3)["halt"]["kind"] == "decision" and len(repo.landed()) == 1
+    repo.bucket("ask", "--resume")
+    assert len(repo.landed()) == 4
+
+
 def test_a_budget_pauses_and_the_approval_is_tied_to_the_content(repo, build):
     priced = '(request.cwd / request.task.id).touch(); return AgentResult(ok=True, text="VERDICT: approve", cost_usd=1)'
     add_preset(repo, f"@hookimpl\ndef bucket_execute(request): {priced}")

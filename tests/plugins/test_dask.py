@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import signal
 
@@ -51,6 +52,9 @@ def test_a_local_cluster_starts_by_itself_and_a_stop_brings_work_back(repo, agen
     agent.on(implement='cp .env seen; echo $$ >"$here/pid"; echo at work; sleep 300')
     run = repo.start("loop")
     eventually(lambda: agent.calls() and [a for a in repo.json("status")["active"] if a["action"] == "at work"])
+    os.killpg(run.pid, signal.SIGINT)
+    eventually(lambda: "finishing running tasks" in run.stderr.readline())
+    assert repo.json("status")["running"] and running((agent.folder / "pid").read_text())
     run.send_signal(signal.SIGTERM)
     assert (run.wait(), repo.git("show", "bucket/a:seen")) == (130, "sent")
     assert not running((agent.folder / "pid").read_text())

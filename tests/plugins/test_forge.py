@@ -36,6 +36,13 @@ def test_each_is_opened_exactly_once_even_if_github_errors_afterwards(repo, hub)
     assert "chore(tasks)" not in repo.git("log", "origin/bucket/b") and not [r for r in hub.requests if r[0] == "PUT"]
 
 
+def test_the_repository_is_that_of_the_remote_not_a_forks_upstream(repo):
+    repo.configure(github={})
+    repo.git("remote", "set-url", "origin", "git@github.localhost:octo/demo.git")
+    repo.git("remote", "add", "upstream", "git@github.localhost:other/demo.git")
+    assert "gh reaches octo/demo" in repo.bucket("doctor").stdout
+
+
 def test_unpushed_commits_of_the_base_keep_it_local(repo, hub):
     repo.write("private", "x"), repo.commit()
     assert "unpushed commits" in repo.loop("a")["a"]["reason"] and (hub.pulls, list(remote(repo))) == ({}, ["main"])

@@ -41,11 +41,12 @@ def test_verify_tests_the_worktree_and_the_users_editable_venv_is_untouched(repo
         ("package.json bun.lock", ["bun install --frozen-lockfile"], ["CI=true bun run test"]),
         ("package.json package-lock.json go.mod", ["npm ci"], ["CI=true npm run test", "go test ./..."]),
         ("pyproject.toml uv.lock", ["uv sync --frozen"], ["uv run --no-sync pytest -q"]),
-        ("pyproject.toml test_a.py", [], ["python3 -m pytest -q"]),
+        ("tests/unit/test_a.py", [], ["python3 -m pytest -q"]),
         ("pyproject.toml", [], []),
     ],
 )
 def test_commands_follow_the_lock_file(tmp_path, files, setup, verify):
     for name in files.split():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text('{"scripts": {"test": "node --test"}}')
     assert detect_commands(tmp_path) == {"setup": setup, "verify": verify}

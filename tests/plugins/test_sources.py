@@ -34,7 +34,7 @@ class TestBacklogMd(SourceConformance):
             len(list(repo.path.glob("backlog/tasks/*"))) + 1,
             [n.replace("BACK-", "task-0") for n in depends_on],
         )
-        head = f"id: BACK-{number}\ntitle: {json.dumps(title)}\nstatus: To Do\ndependencies: {needs}"
+        head = f"id: BACK-{number}\ntitle: {json.dumps(title)}\nassignee: [@sara]\nstatus: To Do\ndependencies: {needs}"
         repo.write(f"backlog/tasks/back-{number} - A-title.md", f"---\n{head}\n---\n{spec(criterion)}")
         return f"BACK-{number}"
 
@@ -64,6 +64,16 @@ class TestBeads(TestShell):
         repo.configure(preset="beads", beads={"command": [*TRACKER, "bd"]})
         links = [{"depends_on_id": name, "type": "blocks"} for name in depends_on]
         return {"description": "Do it.", "acceptance_criteria": criterion, "priority": 2, "dependencies": links}
+
+    def test_a_child_waits_for_what_blocks_its_parent(self, repo, ids):
+        items = json.loads(repo.read("../tracker.json"))
+        items["child"] = {
+            "id": "child",
+            "status": "open",
+            "dependencies": [{"depends_on_id": ids[1], "type": "parent-child"}],
+        }
+        repo.write("../tracker.json", json.dumps(items))
+        assert repo.json("plan")["waves"] == [ids[:1], ["child"]]
 
 
 class TestGitHub(SourceConformance):

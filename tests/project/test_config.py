@@ -1,6 +1,6 @@
 import pytest
 
-from bucket_core import BucketError
+from bucket_core import BucketError, open_project
 
 
 @pytest.mark.parametrize(
@@ -47,3 +47,11 @@ def test_a_file_as_people_save_it(repo):
 def test_known_failures_are_tolerated_only_where_they_can_hide_nothing(repo, line, tolerant):
     repo.configure(verify=[line])
     assert repo.project().config.verify[0].runs_to_the_end == tolerant
+
+
+def test_a_replaced_setting_takes_those_that_describe_it_along(repo):
+    repo.configure(preset="node", model="opus")
+    assert repo.project().config.setup_inputs
+    repo.configure(setup=["npm ci", "npm run build"])
+    config = open_project(repo.path, executor="codex").config
+    assert (config.setup_inputs, config.model) == ([], None)

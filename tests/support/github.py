@@ -41,7 +41,7 @@ class Hub:
         if path == "/pulls" and method == "GET":
             return 200, [p for p in self.pulls.values() if p["state"] == "open" and p["head"]["label"] == query["head"]]
         if path == "/pulls":
-            number, head = len(self.pulls) + 1, {"label": f"octo:{body['head']}", "sha": "abc"}
+            number, head = len(self.pulls) + 1, {"label": body["head"], "sha": "abc"}
             self.pulls[number] = body | {"number": number, "head": head, "state": "open", "merged": False}
             self.pulls[number]["html_url"] = f"{WEB}/pull/{number}"
             return (502, {"message": "Server Error"}) if self.fail_after_create else (201, self.pulls[number])
