@@ -51,7 +51,8 @@ def show(name: str) -> None:
     """
     pulls = Pulls(ledger := open_ledger())
     pull = pulls.get(ledger.source.read().resolve(name))
-    below = [other for other in pull.stacked_on if other in pulls.all()]
+    still_open = pulls.all()
+    below = [other for other in pull.stacked_on if other in still_open]
     fork = pull.onto if below else pulls.base.tip()
     diff = ledger.git("diff", "--stat", "-p", *PLAIN_DIFF, f"{fork}...{pulls.tip_of(pull)}", "--")
     merge = f"git switch {shlex.quote(pulls.base.name)} && git merge --no-ff {shlex.quote(pull.branch)}"

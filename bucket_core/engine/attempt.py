@@ -20,7 +20,7 @@ from ..repo.worktree import SetupFailed
 from ..system.text import one_line, printable, tail
 from .job import End, Job, Step
 from .prompts import render
-from .records import Phase
+from .records import Phase, Progress
 from .replies import Reply
 from .verify import Tests, verify
 
@@ -99,9 +99,13 @@ def call_agent(job: Job, shell: Shell, **values: object) -> tuple[AgentResult, R
 
 class Attempt:
     def __init__(self, job: Job, place: Place) -> None:
-        self.job, self.place, self.progress = job, place, job.progress
+        self.job, self.place = job, place
         self.result: AgentResult | None = None
         self._prepared: tuple[str, list[str]] | None = None
+
+    @property
+    def progress(self) -> Progress:
+        return self.job.progress
 
     def step(self) -> Step:
         """Run the current phase and choose the next."""
@@ -112,7 +116,7 @@ class Attempt:
             Phase.REVIEW: self.review,
             Phase.RESOLVE: self.resolve,
         }
-        self.result, self.progress = None, self.job.progress
+        self.result = None
         try:
             phases[self.progress.phase]()
             end, reason = None, ""

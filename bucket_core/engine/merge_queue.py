@@ -26,10 +26,13 @@ class Chain:
     """One merge commit per job, each on top of the last."""
 
     start: str
-    tip: str
     merged: list[Job] = field(default_factory=list)
     commits: list[str] = field(default_factory=list)
     dropped: list[Ending] = field(default_factory=list)
+
+    @property
+    def tip(self) -> str:
+        return self.commits[-1] if self.commits else self.start
 
 
 class MergeQueue:
@@ -120,7 +123,7 @@ class MergeQueue:
         return None
 
     def _merge(self, start: str, jobs: list[Job]) -> Chain:
-        chain = Chain(start, start)
+        chain = Chain(start)
         for job in jobs:
             try:
                 outcome = self._gate(job) or self._merge_one(chain, job)
@@ -130,7 +133,6 @@ class MergeQueue:
             if isinstance(outcome, Ending):
                 chain.dropped.append(outcome)
             else:
-                chain.tip = outcome
                 chain.merged.append(job)
                 chain.commits.append(outcome)
         return chain
