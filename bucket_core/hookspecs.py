@@ -1,7 +1,17 @@
 """The whole contract between Bucket and its plugins.
 
-Hooks marked "source", "executor", "forge", "sandbox" or "workers" go only to the one plugin in that
-seat. Bucket never falls through to another. An implementation may leave out arguments that it does not use.
+Every hook is pluggy's: it takes `wrapper`, `tryfirst` and `trylast`, and an implementation may leave arguments out.
+Plugins are called newest first: those handed to `open_project`, then presets, then installed ones.
+
+A hook marked "Source", "Executor", "Forge", "Sandbox" or "Workers" goes only to the one plugin in that seat, inside
+any wrappers that others have for it. A hook marked "Collected" goes to every plugin; `None` adds nothing, and a
+wrapper gets the list of their answers.
+
+`docs/architecture.md` names the threads. Outside a run, a hook is called in the thread of the command.
+
+An exception, `SystemExit` included, is reported with the name of the plugin that raised it. Where "the task waits", it
+uses no attempt and is tried again later, while other tasks go on; the run ends as halted if it still cannot go on.
+Raising `Halt`, or returning the wrong type, halts the run.
 """
 
 from __future__ import annotations
@@ -18,14 +28,16 @@ if TYPE_CHECKING:
     import click
     from pydantic import BaseModel
 
-    from .agent import AgentRequest, AgentResult, Command
-    from .backlog.spec import Spec
-    from .engine.job import Workers
-    from .engine.report import Report
-    from .events import Event
-    from .forge import Proposal, PullState
-    from .model import Finding, Gap, Problem, Task, TaskUpdate
-    from .project.config import Config
+    from .model.agent import AgentRequest, AgentResult, Command
+    from .model.change import Change, Objection
+    from .model.config import Config
+    from .model.events import Event
+    from .model.forge import Proposal, PullState
+    from .model.job import Workers
+    from .model.report import Report
+    from .model.setup import KnownAgent, Setup
+    from .model.task import Finding, Gap, Problem, Task, TaskUpdate
+    from .rules.spec import Spec
 
 hookspec = pluggy.HookspecMarker("bucket")
 hookimpl = pluggy.HookimplMarker("bucket")
@@ -33,114 +45,245 @@ hookimpl = pluggy.HookimplMarker("bucket")
 
 @hookspec(firstresult=True)
 def bucket_list_tasks(config: Config) -> Sequence[Task | Problem] | None:
-    """Source. List the tasks; bodies and closed tasks may be left out. Raise if the source cannot be read."""
+    """Source. List the tasks; bodies and closed tasks may be left out. No two source hooks run at once.
+
+    When: as a command starts, and again and again during a run. Thread: main.
+    An error: ends the command. A run that is under way uses the last listing, and halts if the final one fails too.
+    """
 
 
 @hookspec(firstresult=True)
 def bucket_view_task(config: Config, task_id: str) -> Task | None:
-    """Source. Read one task afresh, with its body. `None` means that it does not exist."""
+    """Source. Read one task afresh, with its body. `None` means that it does not exist.
+
+    When: as the task starts, before it is merged, before it lands, and before it is closed. Thread: any.
+    An error: the task waits.
+    """
 
 
 @hookspec(firstresult=True)
 def bucket_close_task(config: Config, task: Task, note: str) -> bool | None:
-    """Source. Mark the task done and return `True`. After a crash it may be called a second time."""
+    """Source. Mark the task done and return `True`. After a crash it may be called a second time.
+
+    When: once the task has landed, or a person has merged its pull request. Thread: records, or main.
+    An error: is noted in the report, and the next run closes the task with no agent call.
+    """
 
 
 @hookspec(firstresult=True)
 def bucket_update_task(config: Config, task: Task, update: TaskUpdate) -> bool | None:
-    """Source, optional. Apply the update and return `True`. Without this hook the journal keeps such state."""
+    """Source, optional. Apply the update and return `True`. Without this hook the journal keeps such state.
+
+    When: a task is defined, found ready, parked, blocked, proposed or reopened. Thread: any.
+    An error: the task waits.
+    """
 
 
 @hookspec(firstresult=True)
 def bucket_create_task(config: Config, task: Task) -> Task | None:
-    """Source, optional. Add a task and return it as stored. `task.id` is only a suggestion."""
+    """Source, optional. Add a task and return it as stored. `task.id` is only a suggestion.
+
+    When: `bucket new`, or `ask` saves tasks. Thread: main. An error: ends the command.
+    """
 
 
 @hookspec(firstresult=True)
 def bucket_task_paths(config: Config) -> list[str] | None:
-    """Source, optional. Globs for the files in the repository that hold tasks. Agents may not change those."""
+    """Source, optional. Globs, from the top of the repository, for the files that hold tasks.
+
+    When: once, as a command first needs them. Thread: main. An error: ends the command.
+    """
 
 
 @hookspec(firstresult=True)
 def bucket_execute(config: Config, request: AgentRequest) -> AgentResult | None:
-    """Executor. Run one agent call to its end. Called from several threads at once."""
+    """Executor. Run one agent call to its end.
+
+    When: for every agent call. Thread: a slot, so several at once; under `workers`, on the worker.
+    An error: counts as a failed call, and uses an attempt.
+    """
 
 
 @hookspec
 def bucket_verify_commands(config: Config, task: Task) -> list[str] | None:
-    """Add shell lines that must pass. To check the base, Bucket also asks with a task whose id is `base`."""
+    """Collected. Add shell lines that must pass. To check the base, Bucket also asks with a task whose id is `base`.
+
+    When: as the task starts, and when the base is verified. Thread: any. An error: the task waits.
+    """
+
+
+@hookspec
+def bucket_check_change(config: Config, change: Change) -> list[Objection] | None:
+    """Collected. Object to a task's change. The strictest action wins: `note`, `fix`, `pr`, then `block`.
+
+    When: each time that the change or the spec is new, and when a task is resumed, before any review. Again in the
+    merge queue if the merge touches other files than the branch did. Thread: a slot or the queue, on this machine,
+    for one task at a time. An error: the task waits, and does not land.
+    """
 
 
 @hookspec
 def bucket_readiness(config: Config, task: Task, spec: Spec, exists: Callable[[str], bool]) -> list[Gap] | None:
-    """Add gaps to the built-in checks. Change nothing. `exists` looks in the commit that the task starts from."""
+    """Collected. Add gaps to the built-in checks. `exists` looks in the commit that the task starts from.
+
+    When: each time that the task starts, and for `--dry-run`, so change nothing. Thread: a slot.
+    An error: the task waits.
+    """
 
 
 @hookspec
 def bucket_prompt(config: Config, role: str, task: Task) -> str | None:
-    """Add a paragraph to a prompt."""
+    """Collected. Add a paragraph to a prompt.
+
+    When: before every agent call. Thread: that of `bucket_execute`. An error: the task waits.
+    """
 
 
 @hookspec
 def bucket_environment(config: Config, cwd: Path, scratch: Path) -> Mapping[str, str | None] | None:
-    """Set variables for agents, setup and verify. Called once per worktree and run. `None` removes a variable."""
+    """Collected. Set variables for agents, setup and verify. `None` removes a variable, and the first plugin wins.
+
+    When: once per worktree and run. Thread: whichever first runs a command there. An error: the task waits.
+    """
 
 
 @hookspec
 def bucket_event(event: Event) -> None:
-    """Hear of everything that happens. Events come one at a time, and raising harms nothing else."""
+    """Hear of everything that happens, one event at a time and in order. Nothing waits for a listener.
+
+    When: soon after the event. Thread: one for each listener. They run side by side, unless one is a wrapper,
+    `tryfirst` or `trylast`: then they take turns, but for any that is more than half a second behind. A listener that
+    is still behind 2 seconds after the end misses the remaining progress events, and after 10 it is left.
+    An error: is noted once in the report, and harms nothing else.
+    """
+
+
+@hookspec
+def bucket_addhooks(pluginmanager: pluggy.PluginManager) -> None:
+    """Add hooks of your own with `pluginmanager.add_hookspecs`, and keep `pluginmanager.hook` to call them.
+
+    When: once every plugin is loaded. Thread: main. An error: ends the command.
+    """
 
 
 @hookspec
 def bucket_defaults(root: Path) -> dict[str, Any] | None:
-    """Presets only. Settings worked out from the files in `root`. They override the preset's own TOML."""
+    """Presets, and plugins handed to `open_project`. Settings worked out from the files in `root`.
+
+    When: as the plugin loads. They override the preset's own TOML. Thread: main. An error: ends the command.
+    """
 
 
 @hookspec
 def bucket_config_tables() -> dict[str, type[BaseModel]] | None:
-    """Claim tables of `bucket.toml`, each with the model that checks it. Read one with `config.table(Model)`."""
+    """Collected. Claim tables of `bucket.toml`, each with its model; a `RootModel` claims a plain key.
+
+    When: once every plugin is loaded. Read one with `config.table(Model)`. Thread: main. An error: ends the command.
+    """
 
 
 @hookspec
 def bucket_commands() -> list[click.Command] | None:
-    """Add subcommands to `bucket`. Built-in names win."""
+    """Collected. Add subcommands to `bucket`. Built-in names win.
+
+    When: for `--help`, and for a name that is not built in. Thread: main. An error: ends the command, except `--help`.
+    """
+
+
+@hookspec
+def bucket_agents() -> list[KnownAgent] | None:
+    """Collected. The agents that Bucket can set up by name, the most preferred first.
+
+    When: `init`, `demo` or `ask` chooses an agent. Thread: main. An error: ends the command.
+    """
+
+
+@hookspec
+def bucket_init_options() -> list[click.Option] | None:
+    """Collected. Add options to `bucket init`. Their values are in `setup.options`.
+
+    When: as `init` reads its arguments. Thread: main. An error: ends the command.
+    """
+
+
+@hookspec
+def bucket_init(setup: Setup) -> None:
+    """Add to a new project's settings, or write its first files.
+
+    When: in `bucket init`, before `bucket.toml` is written. Thread: main. An error: ends the command.
+    """
 
 
 @hookspec
 def bucket_check(config: Config, thorough: bool) -> list[Finding] | None:
-    """Check health. `doctor` is thorough. Before its first agent a run is not, and halts on a bad finding."""
+    """Collected. Check health.
+
+    When: in `doctor`, which is thorough, and before the first agent of a run, which halts on a bad finding.
+    Thread: main. An error: counts as a bad finding.
+    """
 
 
 @hookspec(firstresult=True)
 def bucket_render_report(report: Report, format: str) -> str | None:
-    """Render a report. `None` leaves a format to other plugins."""
+    """Render a report. The first answer wins, and `None` leaves a format to other plugins.
+
+    When: after a run, and for `bucket report`. Thread: main. An error: ends the command; the journal keeps the report.
+    """
 
 
 @hookspec(firstresult=True)
 def bucket_published_commit(config: Config, branch: str) -> str | None:
-    """Forge. The commit that the remote is known to have for a branch, without using the network."""
+    """Forge. The commit that the remote is known to have for a branch, without using the network.
+
+    When: a pull request's branch starts, catches up or is published. Thread: any. An error: the task waits.
+    """
 
 
 @hookspec(firstresult=True)
 def bucket_publish_pull(config: Config, proposal: Proposal) -> str | None:
-    """Forge. Push, open or update the pull request, and return its URL. Repeating it must not open a second."""
+    """Forge. Push, open or update the pull request, and return its URL. Repeating it must not open a second.
+
+    When: once it is verified, and for `pr publish`. Thread: forge. An error: it stays local, and the report says why.
+    """
 
 
 @hookspec(firstresult=True)
 def bucket_pull_state(config: Config, url: str) -> PullState | None:
-    """Forge. Whether a pull request is open, merged or closed."""
+    """Forge. Whether a pull request is open, merged or closed.
+
+    When: as a run starts, every minute after that, and for `pr list`. Thread: main.
+    An error: is noted in the report, and git alone decides.
+    """
 
 
 @hookspec(firstresult=True)
 def bucket_pull_feedback(config: Config, url: str) -> str | None:
-    """Forge. What trusted reviewers and red checks say about a pull request."""
+    """Forge, optional. What trusted reviewers and red checks say about a pull request.
+
+    When: `pr revise` is given no feedback. Thread: main. An error: ends the command.
+    """
+
+
+@hookspec(firstresult=True)
+def bucket_merge_command(config: Config, url: str) -> str | None:
+    """Forge, optional. The shell line with which a person merges a pull request. Bucket only shows it.
+
+    When: `pr show`. Thread: main. An error: ends the command.
+    """
 
 
 @hookspec(firstresult=True)
 def bucket_confine(config: Config, command: Command) -> AbstractContextManager[Command] | None:
-    """Sandbox. A context that yields the confined command, and is left once that has ended. Raise if it cannot."""
+    """Sandbox. A context that yields the confined command, and is left once that has ended.
+
+    When: for every agent, setup and verify command. Thread: any, several at once.
+    An error: the command does not run, and the task waits.
+    """
 
 
 @hookspec(firstresult=True)
 def bucket_workers(config: Config, emit: Callable[[Event], None]) -> Workers | None:
-    """Workers. Where the phases of an attempt run, in place of this machine's worktrees."""
+    """Workers. Where agents and the phases of an attempt run, in place of this machine's worktrees.
+
+    When: once, before the first agent of a run. Thread: main. An error: halts the run.
+    """

@@ -90,7 +90,9 @@ def _confined(config: Config, command: Command) -> Iterator[Command]:
     settings, link = config.table(Settings), command.cwd / ".git"
     if not (program := shutil.which("bwrap")):
         raise Halt("the sandbox cannot start: `bwrap` is not installed")
-    argv = [program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL", *["--share-net"] * settings.network]
+    argv = [program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
+    if settings.network:
+        argv.append("--share-net")
     argv += _mounts(config, settings, command)
     env = {
         name: value

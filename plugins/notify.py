@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from pydantic import RootModel
+
 from bucket_core import hookimpl
 
 if TYPE_CHECKING:
@@ -14,6 +16,12 @@ if TYPE_CHECKING:
 TIMEOUT = 60
 
 
+class Command(RootModel):  # type: ignore[type-arg]  # a subscript would build a second model as each command starts
+    """The `notify` key."""
+
+    root: str | None
+
+
 class Notifier:
     def __init__(self) -> None:
         self.config: Config | None = None
@@ -21,13 +29,17 @@ class Notifier:
         self.sent: list[Future[None]] = []
 
     @hookimpl
+    def bucket_config_tables(self) -> dict[str, type[Command]]:
+        return {"notify": Command}
+
+    @hookimpl
     def bucket_event(self, event: Event) -> None:
         from bucket_core import RunFinished, RunStarted, TaskFinished
 
-        if isinstance(event, RunStarted) and event.config.notify:
+        if isinstance(event, RunStarted) and event.config.table(Command).root:
             from concurrent.futures import ThreadPoolExecutor
 
-            self.config, self.sender = event.config, ThreadPoolExecutor(1)  # a slow command must not hold up the run
+            self.config, self.sender = event.config, ThreadPoolExecutor(1)  # Python waits for it at exit
         if not self.sender:
             return
         if isinstance(event, TaskFinished) and event.outcome == "blocked":
@@ -39,7 +51,8 @@ class Notifier:
 
             self.sent.append(self.sender.submit(self._send, "finished", render(event.report, color=False)))
             self.sender.shutdown()
-            for sent in self.sent:
+            all_sent, self.sent, self.sender = self.sent, [], None
+            for sent in all_sent:
                 sent.result()
 
     def _send(self, occasion: str, summary: str) -> None:
@@ -47,9 +60,9 @@ class Notifier:
         import subprocess
         import sys
 
-        assert self.config and self.config.notify
+        assert self.config
         subprocess.run(
-            self.config.notify,
+            self.config.table(Command).root or "",
             shell=True,
             input=summary.encode(errors="replace"),
             stdout=sys.__stderr__,

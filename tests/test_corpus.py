@@ -12,9 +12,9 @@ import pytest
 import yaml
 
 from bucket_core import Spec
-from bucket_core.backlog.readiness import find_gaps
-from bucket_core.project.config import Readiness
-from bucket_core.project.presets import read_toml
+from bucket_core.model.config import Readiness
+from bucket_core.project.settings import read_toml
+from bucket_core.rules.readiness import find_gaps
 from tests.support.helpers import ROOT, outcomes, require
 
 OWN = ROOT / "tests" / "corpus"

@@ -14,10 +14,11 @@ import pytest
 import bucket_core
 from bucket_core import hookspecs, open_project
 from bucket_core.ask.plan import Plan
-from bucket_core.backlog.source import Source
 from bucket_core.cli import HOMES, bucket
-from bucket_core.project.config import KEYS
+from bucket_core.model.config import KEYS
+from bucket_core.project.blame import Returns
 from bucket_core.project.plugins import HOOKS, SEATS, Plugins, entry_points, load_entry
+from bucket_core.store.source import Source
 from tests.support.helpers import ROOT
 
 PAGES = {file.name: file.read_text() for file in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
@@ -29,30 +30,34 @@ def blocks(page, language):
 
 def test_the_config_reference_has_exactly_the_keys_of_the_code():
     plugins = Plugins()
+    plugins.load_installed()
     for group, _ in SEATS.values():
         for name, entry in entry_points(group).items():
             if entry.value.startswith("bucket_plugins"):
                 plugins.register(f"{group}:{name}", load_entry(entry))
-    tables = [pair for claim in plugins.collect("bucket_config_tables", dict) for pair in claim.items()]
+    tables = [pair for claim in plugins.collect("bucket_config_tables", Returns(dict)) for pair in claim.items()]
     documented = {
         key for cell in re.findall(r"^\| (`.*?) \|", PAGES["config.md"], re.M) for key in re.findall("`(.*?)`", cell)
     }
-    assert documented == KEYS | {f"{name}.{key}" for name, model in tables for key in model.model_fields}
+    claimed = {f"{name}.{key}".removesuffix(".root") for name, model in tables for key in model.model_fields}
+    assert documented == KEYS | claimed
 
 
 def test_the_hook_and_api_references_match_the_code():
     signatures = [f"{hook}({', '.join(inspect.signature(getattr(hookspecs, hook)).parameters)})" for hook in HOOKS]
     assert re.findall(r"^\| `(bucket_.*?)`", PAGES["plugins.md"], re.M) == signatures
-    assert sorted(re.findall(r"`(\w+)`", PAGES["plugins.md"].partition("| for | names |")[2])) == bucket_core.__all__
+    functions, _, others = PAGES["plugins.md"].partition("| command | function |")[2].partition("| for | names |")
+    cells = re.findall(r"^\| `.*? \| (.*)", functions, re.M)
+    assert sorted(re.findall(r"`(\w+)[`(]", " ".join([*cells, others]))) == bucket_core.__all__
 
 
 def test_the_command_reference_names_every_command_and_only_real_flags():
     rows = dict(re.findall(r"^\| `bucket ([\w-]+)(.*)", PAGES["commands.md"], re.M))
     assert set(rows) == set(HOMES)
     for name, row in rows.items():
-        flags = {
-            flag for p in bucket.get_command(click.Context(bucket), name).params for flag in p.opts + p.secondary_opts
-        }
+        command = bucket.get_command(click.Context(bucket), name)
+        parameters = command.get_params(command.make_context(name, [], resilient_parsing=True))
+        flags = {flag for parameter in parameters for flag in parameter.opts + parameter.secondary_opts}
         assert set(re.findall(r"`(--?[a-z-]+)", row)) <= flags
 
 

@@ -7,16 +7,15 @@ import tempfile
 from hashlib import sha256
 from pathlib import Path
 
-from ..engine.attempt import Attempt
-from ..engine.bench import consult, logging_to
-from ..engine.job import Job, Step
-from ..engine.journal import Journal
-from ..engine.records import Phase
-from ..repo.branch import Changes
-from ..repo.shell import Shell, git_environment, push_block
-from ..repo.site import Site
-from ..repo.worktree import run_setup
-from ..system.text import printable
+from ..attempt.executing import answer
+from ..attempt.phases import Phases
+from ..git.host import Host
+from ..git.shell import Shell, git_environment, push_block
+from ..git.worktree import run_setup
+from ..model.agent import AgentResult
+from ..model.job import Job, Question
+from ..model.results import Result
+from ..store.journal import Journal
 
 NOT_WORK = {".git", "node_modules", ".venv", "__pycache__", ".pytest_cache"}
 Stamps = dict[str, list[int]]
@@ -53,7 +52,7 @@ class Folder:
         written = [name for name, stamp in (self._state()["touched"] or {}).items() if stamp]
         return not written or any(os.path.lexists(self.shell.cwd / name) for name in written)
 
-    def begin(self, onto: str, subject: str) -> None:
+    def begin(self, onto: str, subject: str, own_file: str | None) -> None:
         state = self._state()
         if state["before"] is None:  # otherwise a call was cut short, and its changes still count
             self.journal.note(self.key, state | {"before": self._scan()})
@@ -64,10 +63,6 @@ class Folder:
         changed = {name: now.get(name, []) for name in before.keys() | now.keys() if before.get(name) != now.get(name)}
         self.journal.note(self.key, {"before": None, "touched": (state["touched"] or {}) | changed})
         self.tip = self._fingerprint()
-
-    def changes(self, onto: str, own_file: str | None) -> Changes:
-        paths = [printable(path) for path in self.touched()]
-        return Changes(paths, "These files changed; read them in this folder:\n" + "\n".join(paths[:500]))
 
     def set_up(self, lines: list[str]) -> None:
         run_setup(self.shell, lines)
@@ -85,33 +80,36 @@ class Folder:
         """The folder is the user's, so nothing is cleaned from it."""
 
 
-class InPlace:
+class FolderWorkers:
     """Implements `Workers`."""
 
-    def __init__(self, site: Site, journal: Journal) -> None:
-        self.site, self.journal = site, journal
-        blocked = git_environment(push_block(site.git.settings)) if site.project.git_dir else {}
-        self.shell = Shell(site, site.config.root, site.home / "in-place.d", blocked)
+    def __init__(self, host: Host, journal: Journal) -> None:
+        self.host, self.journal = host, journal
+        blocked = git_environment(push_block(host.git.settings)) if host.project.git_dir else {}
+        self.shell = Shell(host, host.config.root, host.home / "in-place.d", blocked)
 
-    def folder(self, task_id: str) -> Folder:
+    def of(self, task_id: str) -> Folder:
         return Folder(self.shell, self.journal, task_id)
 
-    def step(self, job: Job) -> Step:
-        if job.progress.phase is not Phase.CONSULT:
-            with logging_to(self.shell, job.task.id, job.role or job.progress.phase):
-                return Attempt(job, self.folder(job.task.id)).step()
-        if job.consult == "judge":
-            return consult(job, self.shell)
-        # Before the approval nothing may be built, so the agent stands somewhere else.
-        with tempfile.TemporaryDirectory(dir=self.site.home) as elsewhere:
-            job.context["folder"] = self.site.config.root
-            return consult(job, Shell(self.site, Path(elsewhere), self.shell.home, self.shell.git_env))
+    def step(self, job: Job) -> Result:
+        return Phases(self.of(job.task.id)).run(job)
 
-    def release(self, job: Job) -> None:
+    def answer(self, question: Question) -> AgentResult:
+        if question.role == "judge":
+            return answer(self.shell, question)
+        # Before the approval nothing may be built, so the agent stands somewhere else.
+        with tempfile.TemporaryDirectory(dir=self.host.home) as elsewhere:
+            shell = Shell(self.host, Path(elsewhere), self.shell.home, self.shell.git_env)
+            return answer(shell, question, folder=self.host.config.root)
+
+    def commits_made(self, task_id: str) -> set[str]:
+        return set()
+
+    def release(self, task_id: str) -> None:
         """There is no worktree to give back."""
 
     def abort(self) -> None:
-        self.site.abort.set()
+        """Its commands watch the run's own signal."""
 
     def close(self) -> None:
         """There is nothing to close."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from ..engine.crew import Crew
-from ..engine.replies import unfenced
-from ..errors import BucketError, Halt
-from ..model import Task
+from ..attempt.calls import Agents
+from ..attempt.replies import unfenced
+from ..model.job import Question
+from ..system.errors import BucketError, Halt
 from ..system.text import one_line, tail
 from .plan import Plan
 
@@ -24,13 +24,13 @@ def questions_in(reply: str) -> list[str]:
 
 
 class Interviewer:
-    def __init__(self, crew: Crew, idea: str, commit: str) -> None:
-        self.crew, self.idea, self.commit = crew, idea, commit
+    def __init__(self, agents: Agents, idea: str, commit: str) -> None:
+        self.agents, self.idea, self.commit = agents, idea, commit
         self.answers: list[tuple[str, str]] = []
 
     def _consult(self, role: str, invalid: str = "") -> str:
         values = {"idea": self.idea, "interview": self.answers, "invalid": invalid, "folder": None}
-        result = self.crew.consult(role, Task(id="ask", title=one_line(self.idea)), self.commit, 1, **values)
+        result = self.agents.ask(Question(role, "ask", self.commit, values))
         if not result.ok:
             raise Halt(f"the {role} agent failed: {tail(result.text, 1500)}")
         return result.text

@@ -9,10 +9,10 @@ from typing import Annotated, Self
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from ..backlog.graph import cycles, waves
-from ..model import Task
-from ..project.config import Lines, validated
-from ..project.presets import parse_toml
+from ..model.config import Lines, validated
+from ..model.task import Task
+from ..project.settings import parse_toml
+from ..rules.graph import cycles, waves
 from ..system.text import one_line
 
 Text = Annotated[str, Field(pattern=r"\S")]
@@ -105,7 +105,7 @@ class Plan(Part):
     def place(self, bucket: Bucket) -> str:
         """Where a bucket stands in the plan, for its agent."""
         lines = [
-            f"- wave {number}: {other.title}" + " (this bucket)" * (other is bucket)
+            f"- wave {number}: {other.title}{' (this bucket)' if other is bucket else ''}"
             for number, wave in enumerate(self.waves)
             for other in wave
         ]

@@ -8,10 +8,12 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from ..engine.journal import Journal
-from ..errors import BucketError
-from ..project.presets import read_text
+from ..project.settings import read_text
+from ..store.journal import Journal
+from ..system.errors import BucketError
 from .plan import Plan
+
+HaltKind = Literal["drift", "decision", "failure"]
 
 
 class Rung(StrEnum):
@@ -33,7 +35,7 @@ class Entry(BaseModel):
 class Stop(BaseModel):
     """A halt. The list of kinds is closed."""
 
-    kind: Literal["drift", "decision", "failure"]
+    kind: HaltKind
     bucket: str
     question: str
     worktrees: list[str] = []

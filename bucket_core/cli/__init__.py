@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from ..errors import BucketError
+from ..system.errors import BucketError
 from .output import JSON_STREAM, say_json, warn
 
 MODULES = {
@@ -24,19 +24,23 @@ HOMES = {name: module for module, names in MODULES.items() for name in names.spl
 
 
 def _added_commands() -> dict[str, click.Command]:
-    from ..project.opening import open_project
-    from ..project.plugins import Plugins
+    from ..project.load import installed_plugins, open_project
+    from ..project.locate import locate
 
     try:
         plugins = open_project().plugins
-    except BucketError:  # help must work even where the config does not
-        plugins = Plugins()
-    return {command.name: command for command in plugins.gather("bucket_commands", click.Command) or []}
+    except BucketError:  # an installed plugin's command may be what repairs the config
+        plugins = installed_plugins(locate()[0])
+    return {command.name: command for command in plugins.gather("bucket_commands", click.Command)}
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(dict.fromkeys([*HOMES, *_added_commands()]))
+        try:
+            return list(dict.fromkeys([*HOMES, *_added_commands()]))
+        except BucketError as error:  # help must work even where a plugin does not
+            warn(f"warning: {error}")
+            return list(HOMES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in HOMES:

@@ -9,21 +9,19 @@ from typing import Any
 
 import click
 
-from ..ask import session
-from ..ask.landing import choose_rung
+from ..api import asking
+from ..api.asking import Built, Draft
 from ..ask.plan import Plan
-from ..ask.state import Build, Rung
-from ..engine.journal import Journal
-from ..engine.run import Run
-from ..errors import BucketError
-from ..model import Task
+from ..ask.state import Rung
+from ..model.task import Task
 from ..project.detect import detect_agent
-from ..project.opening import Project, open_project
-from ..project.presets import read_text
+from ..project.load import Project, open_project
+from ..project.settings import read_text
+from ..system.errors import BucketError
 from ..system.files import write_atomic
 from ..system.text import money
 from .ask_screens import RUNGS, gate_screen, report_screen
-from .options import json_option, limit_options, open_ledger
+from .options import json_option, limit_options
 from .output import say, say_json, warn
 from .running import detached
 
@@ -72,39 +70,39 @@ def ask(
         raise click.UsageError("--detach needs --approve or --resume")
     if sum(map(bool, (file, resume or text, report or save_follow_ups))) > 1:
         raise click.UsageError("give one of an idea, --plan, --resume, --report and --save-follow-ups")
-    project = open_project(**overrides)
-    if "executor" not in project.seats:
-        project = open_project(**overrides | detect_agent())
-    if project.config.deliver == "pr" and not (save_tasks or report or save_follow_ups):
-        raise BucketError('`ask` merges what it builds, but deliver = "pr". Add --save-tasks, then run `bucket loop`.')
+    project = _with_an_agent(overrides)
+    if save_follow_ups:
+        return _saved(asking.save_follow_ups(project), as_json)
+    if report:
+        build = asking.last_build(project)
+        return say_json(build.model_dump(mode="json")) if as_json else say(report_screen(build))
+    if not save_tasks:
+        asking.require_merging(project)
     if detach:
         return detached(project)
-    journal, spent = Journal(project.config.state_dir), 0.0
-    if report or save_follow_ups:
-        return _look_back(Build.latest(journal), save_follow_ups, as_json)
     if resume:
-        build = Build.latest(journal)
-        build.answers += [f"{build.halt.question}\nThe answer: {text}" if build.halt else text] if text else []
-    else:
-        with Run(project, exclusive=False) as run:
-            chosen = choose_rung(run, rung)
-            if not file:
-                warn(f"Rung: {RUNGS[chosen]}")
-            plan = (
-                Plan.parse(read_text(file), str(file))
-                if file
-                else session.draft_plan(run, chosen, _idea(text), _interview)
-            )
-            spent = run.meter.cost
-        file = (file or session.save_plan(project, plan)).resolve()
-        approved = plan if approve or Build.approved(journal, plan) else _gate(plan, file, chosen, as_json)
-        if not approved:
-            return
-        if save_tasks:
-            return _saved(session.save_as_tasks(open_ledger(), approved), as_json)
-        build = Build.approved(journal, approved) or Build(plan=approved, file=file, rung=chosen)
-        build.file = file
-    _build(project, build, until, spent, as_json)
+        warn(f"Building. Rung: {RUNGS[asking.last_build(project).rung]}")
+        return _show(asking.resume_plan(project, text, until=until), as_json)
+
+    chosen = asking.rung_for(project, rung)
+    if not file:
+        warn(f"Rung: {RUNGS[chosen]}")
+    draft = asking.read_plan(file) if file else asking.draft_plan(project, _idea(text), _interview, rung=rung)
+    earlier = asking.approved_build(project, draft.plan)
+    plan = draft.plan if approve or earlier else _gate(draft.plan, draft.file, chosen, as_json)
+    if plan and save_tasks:
+        _saved(asking.save_plan_as_tasks(project, Draft(plan, draft.file)), as_json)
+    elif plan:
+        warn(f"Building. Rung: {RUNGS[earlier.rung if earlier else chosen]}")
+        _show(asking.build_plan(project, draft._replace(plan=plan), rung=rung, until=until), as_json)
+
+
+def _with_an_agent(overrides: dict[str, Any]) -> Project:
+    """`ask` needs no config, so without an executor it takes the first agent that is installed."""
+    project = open_project(**overrides)
+    if "executor" not in project.seats and (agent := detect_agent(project.plugins)):
+        return open_project(**overrides | agent.settings)
+    return project
 
 
 def _read_line(prompt: str) -> str:
@@ -143,7 +141,7 @@ def _gate(plan: Plan, file: Path, rung: Rung, as_json: bool) -> Plan | None:
             try:
                 plan = Plan.parse(draft.removeprefix("\ufeff"), "the edited plan")
             except BucketError as error:
-                warn(f"{error}\nEdit again to mend it. Until then, the plan is the one shown above.")
+                warn(f"{error}\nEdit again to fix it. Until then, the plan is the one shown above.")
                 continue
             write_atomic(file, draft.encode())
             say("\n" + gate_screen(plan, rung) + "\n")
@@ -151,9 +149,8 @@ def _gate(plan: Plan, file: Path, rung: Rung, as_json: bool) -> Plan | None:
     return None
 
 
-def _build(project: Project, build: Build, until: float | None, spent: float, as_json: bool) -> None:
-    warn(f"Building. Rung: {RUNGS[build.rung]}")
-    report = session.build_plan(project, build, until, spent)
+def _show(built: Built, as_json: bool) -> None:
+    report, build = built
     if as_json:
         say_json(report.as_json() | {"ask": build.model_dump(mode="json")})
     else:
@@ -161,15 +158,6 @@ def _build(project: Project, build: Build, until: float | None, spent: float, as
         cost = [f"Cost: {money(report.cost_usd, report.unpriced_calls)}"] if report.agent_calls else []
         say("\n".join(["", report_screen(build), *stopped, *(f"Note: {text}" for text in report.notices), *cost]))
     raise SystemExit(report.exit_code or int(build.rejected))
-
-
-def _look_back(build: Build, save_follow_ups: bool, as_json: bool) -> None:
-    if save_follow_ups:
-        _saved(session.save_follow_ups(open_ledger(), build), as_json)
-    elif as_json:
-        say_json(build.model_dump(mode="json"))
-    else:
-        say(report_screen(build))
 
 
 def _saved(tasks: list[Task], as_json: bool) -> None:

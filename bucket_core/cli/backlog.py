@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import click
 
-from ..backlog.source import Source
-from ..model import AUTONOMY, DRAFT, READY, SUPERVISED, Task
-from ..project.opening import open_project
-from ..system.text import one_line, slugify
-from .options import complete_ids, json_option, open_ledger, task_argument
+from ..api.backlog import view_task
+from ..model.task import AUTONOMY, READY, SUPERVISED, Task
+from ..project.load import open_project
+from ..store.source import Source
+from ..system.text import one_line
+from .options import complete_ids, json_option, task_argument
 from .output import say, say_json, table, warn
 
 
@@ -26,16 +27,9 @@ def new(
 
     Example: bucket new "Add CSV export" -c "export.csv has one row per order"
     """
-    if not (title := one_line(title, 500)):
-        raise click.UsageError("the title is empty")
-    items = "".join(f"- [ ] {criterion}\n" for criterion in criteria or ["TBD"])
-    body = f"## Goal\n\n{goal or (title if criteria else 'TBD')}\n\n## Acceptance criteria\n\n{items}"
-    ledger = open_ledger()
-    needs = [ledger.source.find(name).id for name in depends_on]
-    status = READY if criteria else DRAFT
-    task = ledger.create(
-        Task(id=slugify(title), title=title, body=body, status=status, autonomy=autonomy, depends_on=needs)
-    )
+    from ..api.tasks import create_task
+
+    task = create_task(open_project(), title, goal=goal, criteria=criteria, depends_on=depends_on, autonomy=autonomy)
     if as_json:
         return say_json(task.model_dump())
     say(task.path or task.id)
@@ -52,13 +46,12 @@ def list_(everything: bool, as_json: bool) -> None:
     Example: bucket list --all --json
     """
     backlog = Source(open_project(reading=True)).read()
-    twins = [task for group in backlog.duplicates.values() for task in group[1:]]
-    tasks = [task for task in [*backlog.tasks.values(), *twins] if everything or not task.closed]
-    for problem in [
-        *(str(problem) for problem in backlog.problems if problem.error),
-        *map(backlog.twins, backlog.duplicates),
-    ]:
-        warn(problem)
+    tasks = backlog.listing(everything)
+    for problem in backlog.problems:
+        if problem.error:
+            warn(str(problem))
+    for task_id in backlog.duplicates:
+        warn(backlog.twins(task_id))
     if as_json:
         keys = ("id", "title", "status", "autonomy", "depends_on", "priority", "path")
         say_json([{key: getattr(task, key) for key in keys} for task in tasks])
@@ -77,7 +70,7 @@ def view(name: str, as_json: bool) -> None:
 
     Example: bucket view add-csv-export
     """
-    task = Source(open_project(reading=True)).find(name)
+    task = view_task(open_project(reading=True), name)
     if as_json:
         return say_json(task.model_dump())
     facts = {
@@ -99,11 +92,9 @@ def close(name: str, note: str) -> None:
 
     Example: bucket close rotate-keys --note "Done in the console"
     """
-    with open_ledger() as ledger:
-        task = ledger.source.find(name)
-        if not task.closed:
-            ledger.close(task, note)
-    say(f"{task.id} is closed")
+    from ..api.tasks import close_task
+
+    say(f"{close_task(open_project(), name, note).id} is closed")
 
 
 @click.command()
@@ -132,18 +123,9 @@ def plan(mermaid: bool, as_json: bool) -> None:
 
     Example: bucket plan --mermaid
     """
-    from ..engine.planning import planner_for
+    from ..api.planning import plan_tasks
 
-    source = Source(project := open_project())
-    backlog = source.read()
-    if project.config.infer_dependencies:
-        from ..engine.crew import Crew
-        from ..engine.infer import infer_dependencies
-        from ..engine.run import Run
-
-        with Run(project, exclusive=False) as run:
-            infer_dependencies(Crew(run), backlog)
-    waves, holds = planner_for(source, backlog).forecast()
+    waves, holds, backlog = plan_tasks(open_project())
     for problem in (problem for problem in backlog.problems if problem.error):
         warn(str(problem))
     if as_json:

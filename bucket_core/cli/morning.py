@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import codecs
 import time
-from collections import Counter
 from pathlib import Path
 
 import click
 
-from ..backlog.source import Source
-from ..engine.report import build_report
-from ..errors import BucketError
-from ..project.opening import open_project
+from ..api.runs import clean_up, read_report, render_report, run_status, running_pid
+from ..project.load import open_project
+from ..store.source import Source
+from ..system.errors import BucketError
 from ..system.text import duration, money, printable
-from .options import json_option, open_ledger, rendered, show_report, task_argument
+from .options import json_option, show_report, task_argument
 from .output import say, say_json, table, warn
 
 
@@ -26,33 +25,19 @@ def status(wait: float, as_json: bool) -> None:
 
     Example: bucket status
     """
-    from .running import running_pid
-
-    source, deadline = Source(open_project()), time.monotonic() + wait
-    while time.monotonic() < deadline and running_pid(source.journal):
-        time.sleep(0.2)
-    report = build_report(source)
-    rows = source.journal.rows("SELECT * FROM spans WHERE run = ? AND ended IS NULL ORDER BY slot", report.run)
-    active = [
-        {key: row[key] for key in ("slot", "task", "phase", "started", "action")} for row in rows if report.running
-    ]
-    busy = {name for entry in active for name in entry["task"].split(", ")}
-    counts = Counter(task.outcome for task in report.tasks if task.id not in busy)
+    report, active, counts = run_status(open_project(), wait)
     if as_json:
         facts = {key: getattr(report, key) for key in ("run", "running", "reason", "cost_usd", "unpriced_calls")}
-        return say_json(
-            facts | {"stopped": None if report.running else report.stopped, "active": active, "counts": counts}
-        )
+        facts["stopped"] = None if report.running else report.stopped
+        keys = ("slot", "task", "phase", "started", "action")
+        return say_json(facts | {"active": [{key: getattr(s, key) for key in keys} for s in active], "counts": counts})
     for problem in report.problems[:5]:
         warn(problem)
     state = "is running" if report.running else f"ended: {report.stopped}. {report.reason}".strip()
     say(f"Run {report.run} {state}" if report.run else "No run yet.")
     if active:
-        cells = [
-            (a["slot"] or "queue", a["task"], a["phase"], duration(time.time() - a["started"]), a["action"] or "")
-            for a in active
-        ]
-        say(table([str(cell) for cell in row] for row in cells))
+        now = time.time()
+        say(table((str(s.slot or "queue"), s.task, s.phase, duration(now - s.started), s.action or "") for s in active))
     spend = [f"spend {money(report.cost_usd, report.unpriced_calls)}"] if report.agent_calls else []
     say(", ".join([*(f"{count} {outcome}" for outcome, count in counts.items()), *spend]) or "No open tasks.")
 
@@ -65,25 +50,25 @@ def logs(name: str, follow: bool) -> None:
 
     Example: bucket logs add-csv-export -f
     """
-    from ..engine.bench import log_path
-    from .running import running_pid
+    from ..git.shell import log_path
 
-    source = Source(project := open_project())
+    project = open_project()
     path = log_path(project.config, name)
     if not path.exists():  # a bucket of `ask`, by its short name
         path = max(path.parent.glob(f"ask-??????-{path.name}"), key=lambda log: log.stat().st_mtime, default=path)
-    path = path if path.exists() or name == "queue" else log_path(project.config, source.read().find(name).id)
-    while follow and not path.exists() and running_pid(source.journal):
+    path = path if path.exists() or name == "queue" else log_path(project.config, Source(project).read().find(name).id)
+    while follow and not path.exists() and running_pid(project.config.state_dir):
         time.sleep(0.2)
     if not path.exists():
         raise BucketError(f"there is no log for {name}, as nothing has run for it")
     decoder, going = codecs.getincrementaldecoder("utf-8")("replace"), True
     with path.open("rb") as file:
         while going:
-            going = follow and bool(running_pid(source.journal))
+            going = follow and bool(running_pid(project.config.state_dir))
             while chunk := file.read(2**16):
                 click.echo(printable(decoder.decode(chunk)), nl=False)
-            time.sleep(0.2 * going)
+            if going:
+                time.sleep(0.2)
 
 
 @click.command()
@@ -96,13 +81,11 @@ def report(style: str, output: Path | None, run: int | None, as_json: bool) -> N
 
     Example: bucket report --format html -o night.html
     """
-    import json
-
     project = open_project()
-    found, style = build_report(Source(project), run=run), "json" if as_json else {"md": "markdown"}.get(style, style)
+    found, style = read_report(project, run), "json" if as_json else {"md": "markdown"}.get(style, style)
     if not output and style in ("text", "json"):
         return show_report(project, found, style == "json")
-    text = json.dumps(found.as_json()) if style == "json" else click.unstyle(rendered(project, found, style))
+    text = click.unstyle(render_report(project, found, style))
     if output:
         output.write_text(text, encoding="utf-8")
     else:
@@ -115,11 +98,5 @@ def clean() -> None:
 
     Example: bucket clean
     """
-    from ..engine.cleaning import clean_up
-
-    with open_ledger() as ledger:
-        results = clean_up(ledger)
-    say(
-        "\n".join(f"kept {what}: {why}" if why else f"removed {what}" for what, why in results.items())
-        or "Nothing to clean."
-    )
+    lines = [f"kept {what}: {why}" if why else f"removed {what}" for what, why in clean_up(open_project()).items()]
+    say("\n".join(lines) or "Nothing to clean.")

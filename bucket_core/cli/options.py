@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from ..errors import BucketError
-from .output import reserve_stdout, say_json, say_styled, warn
+from ..system.errors import BucketError
+from .output import reserve_stdout, say_json, say_styled
 
 if TYPE_CHECKING:
-    from ..engine.ledger import Ledger
-    from ..engine.report import Report
-    from ..events import Event
-    from ..project.opening import Project
+    from ..model.report import Report
+    from ..project.load import Project
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def complete_ids(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
-    from ..backlog.source import Source
-    from ..project.opening import open_project
+    from ..project.load import open_project
+    from ..store.source import Source
 
     try:
         return [name for name in Source(open_project(reading=True)).read().tasks if name.startswith(typed)]
@@ -37,26 +34,12 @@ json_option = click.option(
 
 
 def parse_until(_context: click.Context, _parameter: click.Parameter, text: str | None) -> float | None:
-    """A time of day (the next such), a date and time, or a duration from now."""
-    from datetime import datetime, timedelta
+    from ..system.times import deadline
 
-    from ..project.config import seconds
-
-    if text is None:
-        return None
-    now = datetime.now()
     try:
-        if clock := re.fullmatch(r"(\d\d?)(?::(\d\d)(?::(\d\d))?|(?= ?[ap]m)) ?([ap]m)?", text.strip().lower()):
-            hour = int(clock[1]) % 12 + 12 * (clock[4] == "pm") if clock[4] and int(clock[1]) <= 12 else int(clock[1])
-            then = now.replace(hour=hour, minute=int(clock[2] or 0), second=int(clock[3] or 0), microsecond=0)
-            return (then + timedelta(days=then <= now)).timestamp()
-        if "-" in text[1:]:
-            return datetime.fromisoformat(text).timestamp()
-        if isinstance(span := seconds(text), float):
-            return now.timestamp() + span
-    except ValueError:
-        pass
-    raise click.BadParameter(f"`{text}` is not a time. Write for example 07:00, 7am, 2030-01-31T07:00 or 8h.")
+        return deadline(text)
+    except BucketError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def limit_options(command: Function) -> Function:
@@ -74,27 +57,10 @@ def limit_options(command: Function) -> Function:
     return command
 
 
-def open_ledger() -> Ledger:
-    """For a command that changes tasks outside a run."""
-    from ..engine.ledger import Ledger
-    from ..events import Notice
-    from ..project.opening import open_project
-
-    def show(event: Event) -> None:
-        if isinstance(event, Notice):
-            warn(f"note: {event.text}")
-
-    return Ledger(open_project(), show)
-
-
-def rendered(project: Project, report: Report, format: str) -> str:
-    if (text := next(project.plugins.collect("bucket_render_report", str, report=report, format=format), None)) is None:
-        raise BucketError(f"no plugin renders reports as `{format}`. Built in: text, markdown, json, html.")
-    return str(text)
-
-
 def show_report(project: Project, report: Report, as_json: bool) -> None:
+    from ..api.runs import render_report
+
     if as_json:
         say_json(report.as_json())
     else:
-        say_styled(rendered(project, report, "text"))
+        say_styled(render_report(project, report))

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import TextIO
 
 import click
 
@@ -14,17 +16,38 @@ from ..system.text import one_line, printable
 JSON_STREAM = "bucket.json"
 
 
+@contextmanager
+def _unless_closed(stream: TextIO) -> Iterator[None]:
+    """A terminal or a pipe that has gone must change neither the work nor the exit code."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.EIO, errno.EPIPE):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def flush() -> None:
+    """Python would do this as it exits, and turn a failure into exit code 120."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with _unless_closed(stream):
+            stream.flush()
+
+
 def say(text: str = "") -> None:
-    click.echo(printable(text))
+    with _unless_closed(sys.stdout):
+        click.echo(printable(text))
 
 
 def warn(text: str) -> None:
-    click.echo(printable(text), err=True)
+    with _unless_closed(sys.stderr):
+        click.echo(printable(text), err=True)
 
 
 def say_styled(text: str) -> None:
     """For text that a renderer has already made safe."""
-    click.echo(text, nl=False, color=False if os.environ.get("NO_COLOR") else None)
+    with _unless_closed(sys.stdout):
+        click.echo(text, nl=False, color=False if os.environ.get("NO_COLOR") else None)
 
 
 def reserve_stdout(context: click.Context, _parameter: click.Parameter, as_json: bool) -> bool:
@@ -39,7 +62,9 @@ def reserve_stdout(context: click.Context, _parameter: click.Parameter, as_json:
 def say_json(document: object) -> None:
     import json
 
-    click.echo(json.dumps(document), click.get_current_context().meta.get(JSON_STREAM))
+    stream = click.get_current_context().meta.get(JSON_STREAM) or sys.stdout
+    with _unless_closed(stream):
+        click.echo(json.dumps(document), stream)
 
 
 def table(rows: Iterable[Sequence[str]]) -> str:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import shlex
+from dataclasses import asdict
 
 import click
 
-from ..backlog.graph import waves
-from ..engine.pull_fates import Fates
-from ..engine.pulls import Pulls
-from ..errors import BucketError
-from ..repo.git import PLAIN_DIFF
-from .options import json_option, open_ledger, task_argument
+from ..api import pulls
+from ..project.load import open_project
+from .options import json_option, task_argument
 from .output import say, say_json, table
 
 
@@ -30,16 +28,11 @@ def list_(as_json: bool) -> None:
 
     Example: bucket pr list
     """
-    pulls = Pulls(ledger := open_ledger())
-    found, tasks, entries = pulls.all(), ledger.source.read().tasks, []
-    for name in (name for wave in waves({name: pull.stacked_on for name, pull in found.items()}) for name in wave):
-        state = Fates(pulls).of(name, tasks.get(name), found[name])[0].name.lower()
-        entries.append({"id": name, "state": state, **found[name].model_dump(exclude={"checked"})})
+    listed = pulls.list_pulls(open_project())
     if as_json:
-        return say_json(entries)
-    say(
-        table((e["id"], e["state"], e["url"] or e["branch"], e["title"]) for e in entries) or "No pull request is open."
-    )
+        return say_json([{"id": name, "state": state, **asdict(pull)} for name, state, pull in listed])
+    rows = [(name, state, pull.url or pull.branch, pull.title) for name, state, pull in listed]
+    say(table(rows) or "No pull request is open.")
 
 
 @pr.command()
@@ -49,22 +42,10 @@ def show(name: str) -> None:
 
     Example: bucket pr show add-csv-export
     """
-    pulls = Pulls(ledger := open_ledger())
-    pull = pulls.get(ledger.source.read().resolve(name))
-    still_open = pulls.all()
-    below = [other for other in pull.stacked_on if other in still_open]
-    fork = pull.onto if below else pulls.base.tip()
-    diff = ledger.git("diff", "--stat", "-p", *PLAIN_DIFF, f"{fork}...{pulls.tip_of(pull)}", "--")
-    merge = f"git switch {shlex.quote(pulls.base.name)} && git merge --no-ff {shlex.quote(pull.branch)}"
-    merge = f"gh pr merge {pull.url}" if pull.url else merge
+    pull, diff, below, command = pulls.show_pull(open_project(), name)
     first = f"Merge {', '.join(below)} first. " if below else ""
-    say(
-        "\n\n".join(
-            filter(
-                None, [f"# {pull.title}", pull.description.strip(), diff, pull.note, f"{first}To merge it:\n  {merge}"]
-            )
-        )
-    )
+    parts = [f"# {pull.title}", pull.description.strip(), diff, pull.note, f"{first}To merge it:\n  {command}"]
+    say("\n\n".join(filter(None, parts)))
 
 
 @pr.command()
@@ -74,10 +55,7 @@ def publish(name: str) -> None:
 
     Example: bucket pr publish add-csv-export
     """
-    with open_ledger() as ledger:
-        if "forge" not in ledger.project.seats:
-            raise BucketError('no forge is set, so pull requests stay local. Put forge = "github" in bucket.toml.')
-        pull = Pulls(ledger).publish(ledger.source.find(name))
+    pull = pulls.publish_pull(open_project(), name)
     say(pull.note or pull.url)
     raise SystemExit(1 if pull.note else 0)
 
@@ -90,8 +68,7 @@ def revise(name: str, feedback: str) -> None:
 
     Example: bucket pr revise add-csv-export "Quote every field"
     """
-    with open_ledger() as ledger:
-        Pulls(ledger).revise(task := ledger.source.find(name), feedback)
+    task = pulls.revise_pull(open_project(), name, feedback)
     say(f"{task.id} goes back to its agent, on the same branch. Run it with: bucket loop {shlex.quote(task.id)}")
 
 
@@ -103,8 +80,5 @@ def reject(name: str, reason: str) -> None:
 
     Example: bucket pr reject add-csv-export "We export JSON instead"
     """
-    with open_ledger() as ledger:
-        pulls, backlog = Pulls(ledger), ledger.source.read()
-        pulls.get(task_id := backlog.find(name).id)
-        for task, _, _ in Fates(pulls).reject(backlog, task_id, reason):
-            say(f"{task.id} is blocked")
+    for task_id in pulls.reject_pull(open_project(), name, reason):
+        say(f"{task_id} is blocked")

@@ -2,79 +2,69 @@
 
 from __future__ import annotations
 
-import shutil
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..errors import BucketError
-from ..model import Finding
-from ..project import scaffold
-from ..project.opening import CONFIG, locate, open_project
-from ..project.plugins import HOOKS, SEATS, entry_points
+from ..api.setup import create_preset, init_project
+from ..model.task import Finding
+from ..project.load import installed_plugins, open_project
+from ..project.locate import CONFIG, locate
+from ..project.plugins import ALWAYS_LOADED, HOOKS, SEATS, entry_points
 from ..project.presets import shipped
-from ..system.text import safe_name
+from ..system.errors import BucketError
 from .options import json_option, show_report
 from .output import say, say_json, table, warn
 
 
-@click.command()
+class Init(click.Command):
+    """Plugins add options to it."""
+
+    added: list[click.Parameter] | None = None
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            self.added = installed_plugins(locate()[0]).gather("bucket_init_options", click.Option)
+        except BucketError:
+            if not set(args) & set(ctx.help_option_names):  # help must work even where a plugin does not
+                raise
+        return super().parse_args(ctx, args)
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        *own, help_option = super().get_params(ctx)
+        return [*own, *(self.added or []), help_option]
+
+
+@click.command(cls=Init)
 @click.option("--preset", "presets", multiple=True, help="May be repeated. By default, those that fit.")
-@click.option("--executor", help="claude, codex, opencode, gemini or command. By default, the first that is installed.")
-@click.option("--sandbox/--no-sandbox", default=True, help="Try bubblewrap, and turn it on if it works here.")
-@click.option("--claude-code", is_flag=True, help="Also install /bucket and /bucket-ask for Claude Code.")
-def init(presets: tuple[str, ...], executor: str | None, sandbox: bool, claude_code: bool) -> None:
+@click.option("--executor", help="An agent or an executor. By default, the first known agent that is installed.")
+def init(presets: tuple[str, ...], executor: str | None, **options: Any) -> None:
     """Write bucket.toml from what this repository holds. Nothing is overwritten.
 
-    Example: bucket init --preset python --executor claude
+    Example: bucket init --preset python
     """
-    root, git_dir = locate(Path.cwd().resolve())
-    for file in scaffold.write_new(root, scaffold.slash_commands() if claude_code else {}):
+    root = locate()[0]
+    written = init_project(root, presets=presets, executor=executor, say=warn, **options)
+    for file in written:
         say(f"Wrote {file.relative_to(root)}")
-    if (root / CONFIG).exists():
-        return say(f"{CONFIG} exists already, and is left as it is.")
-    if not git_dir:
-        if claude_code:
-            return
-        raise BucketError(f"{root} is not in a git repository. Run `git init` first.")
-    settings = scaffold.first_settings(root, presets, executor)
-    if sandbox and shutil.which("bwrap") and settings.get("executor") in ("claude", "codex"):
-        settings |= _sandbox_settings(root, settings)
-    scaffold.write_config(root, settings)
-    project = open_project(root)
-    if project.config.source == "markdown":
-        folder = root / project.config.tables.get("markdown", {}).get("dir", "tasks")
-        scaffold.write_new(folder, {} if folder.exists() else {".gitkeep": ""})
-    say(f"Wrote {CONFIG}:\n\n{(root / CONFIG).read_text()}")
-    if executor == "command":
-        warn(f"Replace `your-agent` in {CONFIG} with your program and its arguments.")
-    elif "executor" not in project.seats:
-        warn(f'Name your agent in {CONFIG}: executor = "claude", or any program as `run` under [command].')
-    if project.config.verify is None:
-        warn(f'No tests were found. Add to the top of {CONFIG}: verify = ["your test command"]')
-    say('Next: bucket doctor, then bucket new "A title", then bucket loop')
-
-
-def _sandbox_settings(root: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    from ..engine.doctor import works_confined
-
-    confined: dict[str, Any] = {"sandbox": "bubblewrap"}
-    warn("Trying setup and verify in the sandbox (--no-sandbox skips this)...")
-    return confined if works_confined(open_project(root, **settings, **confined), str(settings["executor"])) else {}
+    if root / CONFIG in written:
+        say(f'\n{(root / CONFIG).read_text()}\nNext: bucket doctor, then bucket new "A title", then bucket loop')
+    elif (root / CONFIG).exists():
+        say(f"{CONFIG} exists already, and is left as it is.")
 
 
 @click.command()
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False, path_type=Path))
-@click.option("--executor", help="Use a real agent, such as claude, in place of the stand-in.")
+@click.option("--executor", help="Use this real agent in place of the stand-in.")
 @json_option
 def demo(folder: Path | None, executor: str | None, as_json: bool) -> None:
     """Make a small repository and run the real loop on it, offline, with a scripted stand-in for the agent.
 
     Example: bucket demo
     """
+    from ..api.running import run_loop
     from ..demo import make_demo
-    from ..engine.loop import run_loop
 
     root = make_demo(folder, executor)
     agent = (
@@ -90,15 +80,15 @@ def demo(folder: Path | None, executor: str | None, as_json: bool) -> None:
 @click.command()
 @json_option
 def doctor(as_json: bool) -> None:
-    """Check git, the config, the source, the agent's login and verify, and say how to mend each.
+    """Check git, the config, the source, the agent's login and verify, and say how to fix each.
 
     Example: bucket doctor
     """
-    from ..engine.doctor import diagnose
+    from ..run.doctor import findings as diagnose
 
     def show(finding: Finding) -> Finding:
         if not as_json:
-            remedy = f"\nTo mend it: {finding.fix}" if finding.fix and not finding.ok else ""
+            remedy = f"\nTo fix it: {finding.fix}" if finding.fix and not finding.ok else ""
             say(f"{'ok  ' if finding.ok else 'FAIL'}  " + f"{finding.what}{remedy}".replace("\n", "\n      "))
         return finding
 
@@ -125,7 +115,7 @@ def plugins(as_json: bool) -> None:
     """
     project = open_project()
     groups = {
-        "plugin": "bucket.plugins",
+        "plugin": ALWAYS_LOADED,
         **{kind: group for kind, (group, _) in SEATS.items()},
         "preset": "bucket.presets",
     }
@@ -138,16 +128,17 @@ def plugins(as_json: bool) -> None:
     }
     seated = {*project.seats.values(), *project.executors.values()}
     active = seated | {f"preset:{name}" for name in project.config.preset}
+    active |= {f"plugin:{name}" for name in entry_points(ALWAYS_LOADED) if project.plugins.manager.has_plugin(name)}
     installed = [
-        {"kind": kind, "name": name, "from": origin, "active": kind == "plugin" or f"{kind}:{name}" in active}
+        {"kind": kind, "name": name, "from": origin, "active": f"{kind}:{name}" in active}
         for (kind, name), origin in sorted(origins.items())
     ]
     seat_hooks = {hook for _, hooks in SEATS.values() for hook in hooks}
     answering = {
         hook: [
-            i.plugin_name
-            for i in project.plugins.implementations(hook)
-            if hook not in seat_hooks or i.plugin_name in seated
+            impl.plugin_name
+            for impl in project.plugins.implementations(hook)
+            if hook not in seat_hooks or impl.plugin_name in seated or impl.wrapper or impl.hookwrapper
         ]
         for hook in HOOKS
     }
@@ -172,12 +163,5 @@ def new_preset(name: str) -> None:
 
     Example: bucket preset new team
     """
-    folder = locate(Path.cwd().resolve())[0] / "presets" / name
-    if safe_name(name) != name:
-        raise BucketError(f"`{name}` cannot name a preset. Use letters, digits and dashes.")
-    if name in shipped():
-        raise BucketError(f"`{name}` is a shipped preset. Pick another name, and list both in {CONFIG}.")
-    if folder.exists():
-        raise BucketError(f"{folder} exists already")
-    scaffold.write_new(folder, scaffold.PRESET)
+    folder = create_preset(name)
     say(f'Wrote {folder}. To use it, put preset = "{name}" in {CONFIG}.')

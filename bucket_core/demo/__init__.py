@@ -9,10 +9,12 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from ..errors import BucketError
 from ..project.detect import detect_agent
-from ..project.scaffold import write_config, write_new
-from ..repo.git import NO_HOOKS, Git
+from ..project.load import installed_plugins
+from ..project.scaffold import write_config
+from ..system.errors import BucketError
+from ..system.files import write_new
+from ..system.git import NO_HOOKS, Git
 
 
 def make_demo(folder: Path | None, executor: str | None) -> Path:
@@ -23,7 +25,8 @@ def make_demo(folder: Path | None, executor: str | None) -> Path:
     write_new(root, tomllib.loads((here / "project.toml").read_text("utf-8"))["files"])
     stand_in: dict[str, Any] = {"executor": "command", "command": {"run": [sys.executable, str(here / "stand_in.py")]}}
     verify = f"{shlex.quote(sys.executable)} -m unittest -q"
-    write_config(root, {"base": "main", "verify": [verify], **(detect_agent(executor) if executor else stand_in)})
+    agent = detect_agent(installed_plugins(root), executor) if executor else None
+    write_config(root, {"base": "main", "verify": [verify], **(agent.settings if agent else stand_in)})
     git = Git(root)
     git("init", "-q", "-b", "main")
     for key, value in {

@@ -5,24 +5,19 @@ from __future__ import annotations
 import re
 import shutil
 from pathlib import Path
-from typing import Any
 
-from .opening import preset_settings
+from ..model.setup import KnownAgent
+from ..system.globs import find, from_top
+from .load import preset_settings
 from .plugins import Plugins
 from .presets import Preset, read_preset, shipped
 
 TEST_COMMANDS = {"Cargo.toml": "cargo test", "go.mod": "go test ./...", "pom.xml": "mvn -q test", "mix.exs": "mix test"}
-AGENTS: dict[str, dict[str, Any]] = {
-    "claude": {"executor": "claude"},
-    "codex": {"executor": "codex"},
-    "opencode": {"executor": "acp", "acp": {"run": ["opencode", "acp"]}},
-    "gemini": {"executor": "acp", "acp": {"run": ["gemini", "--acp"]}},
-}
 
 
 def fitting_presets(root: Path) -> list[Preset]:
     presets = [read_preset(name, folder) for name, folder in shipped().items()]
-    return [preset for preset in presets if any(any(root.glob(marker)) for marker in preset.markers)]
+    return [preset for preset in presets if find(root, map(from_top, preset.markers), tuple)]
 
 
 def detect_commands(root: Path) -> dict[str, list[str]]:
@@ -36,10 +31,28 @@ def detect_commands(root: Path) -> dict[str, list[str]]:
     return commands
 
 
-def detect_agent(name: str | None = None) -> dict[str, Any]:
-    """Settings for the agent or executor named; by default, for the first known agent on the PATH."""
-    installed = [settings for program, settings in AGENTS.items() if shutil.which(program)]
+def known_agents(plugins: Plugins) -> list[KnownAgent]:
+    """Those that are installed come first."""
+    agents: list[KnownAgent] = plugins.gather("bucket_agents", KnownAgent)
+    return sorted(agents, key=lambda agent: not _is_installed(agent))
+
+
+def _is_installed(agent: KnownAgent) -> bool:
+    return bool(agent.program and shutil.which(agent.program))
+
+
+def detect_agent(plugins: Plugins, name: str | None = None) -> KnownAgent | None:
+    """The agent or executor named; by default, the first known agent on the PATH."""
+    agents = known_agents(plugins)
     if not name:
-        return dict(next(iter(installed), {}))
-    fitting = (settings for settings in [*installed, *AGENTS.values()] if settings["executor"] == name)
-    return dict(AGENTS.get(name) or next(fitting, {"executor": name}))
+        return next(filter(_is_installed, agents), None)
+    by_name = [agent for agent in agents if agent.name == name]
+    by_executor = [agent for agent in agents if agent.settings.get("executor") == name]
+    return [*by_name, *by_executor, KnownAgent(name, {"executor": name})][0]
+
+
+def executor_advice(plugins: Plugins) -> str:
+    names = [agent.settings["executor"] for agent in known_agents(plugins)]
+    return (
+        f'put executor = "{names[0] if names else "NAME"}" at the top of bucket.toml; `bucket plugins` lists them all'
+    )

@@ -1,18 +1,20 @@
-"""Loading plugins, and calling them so that a faulty one is named."""
+"""Loading plugins and calling their hooks. Pluggy does the calling."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Collection
+from functools import cache, partial
 from importlib import metadata
 from typing import Any
 
 import pluggy
 
 from .. import hookspecs
-from ..errors import BucketError, Interrupted, suggest
+from ..system.errors import BucketError, suggest
+from .blame import PluginError, Returns, blaming, watch
 
 HOOKS = [name for name in vars(hookspecs) if name.startswith("bucket_")]
+ALWAYS_LOADED = "bucket.plugins"
 SEATS = {
     "source": ("bucket.sources", ("bucket_list_tasks", "bucket_view_task", "bucket_close_task")),
     "executor": ("bucket.executors", ("bucket_execute",)),
@@ -23,13 +25,10 @@ SEATS = {
 """For each setting that names a plugin: its entry-point group, and the hooks that the plugin must have."""
 
 
-class PluginError(BucketError):
-    pass
-
-
 @cache
 def _scan() -> list[metadata.EntryPoint]:
-    return [entry for dist in metadata.distributions() for entry in dist.entry_points if entry.group[:7] == "bucket."]
+    entries = (entry for dist in metadata.distributions() for entry in dist.entry_points)
+    return [entry for entry in entries if entry.group.startswith("bucket.")]
 
 
 def entry_points(group: str) -> dict[str, metadata.EntryPoint]:
@@ -39,113 +38,129 @@ def entry_points(group: str) -> dict[str, metadata.EntryPoint]:
 def load_entry(entry: metadata.EntryPoint) -> object:
     try:
         return entry.load()
-    except Exception as error:
-        owner = f"Mend or uninstall `{entry.dist.name}`." if entry.dist else ""
-        raise PluginError(f"plugin `{entry.name}` ({entry.value}) failed to import: {error!r}. {owner}") from error
+    except (Exception, SystemExit) as error:
+        advice = f"Fix or uninstall `{entry.dist.name}`" if entry.dist else "Fix or uninstall it"
+        if entry.group == ALWAYS_LOADED:
+            advice += f', or put disable_plugins = ["{entry.name}"] in bucket.toml'
+        raise PluginError(f"plugin `{entry.name}` ({entry.value}) failed to import: {error!r}. {advice}.") from error
+
+
+def _is_wrapper(impl: pluggy.HookImpl) -> bool:
+    return impl.wrapper or impl.hookwrapper
 
 
 class Plugins:
-    def __init__(self) -> None:
+    def __init__(self, disabled: Collection[str] = ()) -> None:
         self.manager = pluggy.PluginManager("bucket")
         self.manager.add_hookspecs(hookspecs)
-        self._seats: dict[tuple[str, str], pluggy.HookCaller] = {}
-        for name, entry in sorted(entry_points("bucket.plugins").items()):
-            self.register(name, load_entry(entry))
+        self.disabled = disabled
+        self._returns: dict[str, Returns] = {}
+        """What Bucket expects of each hook that it has called."""
+
+    # Loading.
+
+    def load_installed(self) -> None:
+        for name, entry in sorted(entry_points(ALWAYS_LOADED).items()):
+            if name not in self.disabled:
+                self.register(name, load_entry(entry))
 
     def register(self, name: str, plugin: object) -> str:
-        """Add a plugin, and return the name under which it is registered."""
+        """Add a module, an object or a class to instantiate, and return the name under which it is registered."""
         if known := self.manager.get_name(plugin):
             return known
+        with blaming("__init__", name):
+            plugin = plugin() if isinstance(plugin, type) else plugin
         try:
-            self.manager.register(plugin() if isinstance(plugin, type) else plugin, name)
+            self.manager.register(plugin, name)
         except pluggy.PluginValidationError as error:
             raise PluginError(f"plugin `{name}`: {error}") from error
-        hooks = self.hooks_of(name)
-        for hook in hooks:
-            if hook not in HOOKS and not all(impl.optionalhook for impl in self.implementations(hook)):
-                raise PluginError(f"plugin `{name}`: there is no hook `{hook}`.{suggest(hook, HOOKS)}")
-        for hook in HOOKS:
-            if hook not in hooks and callable(getattr(plugin, hook, None)):
+        callers = self.manager.get_hookcallers(plugin) or []
+        for caller in dict.fromkeys(callers):
+            for impl in caller.get_hookimpls():
+                if impl.plugin is plugin:
+                    watch(impl, caller.name, partial(self._fault, caller, _is_wrapper(impl)))
+        for hook in set(HOOKS) - {caller.name for caller in callers}:
+            if callable(getattr(plugin, hook, None)):
                 raise PluginError(f"plugin `{name}`: `{hook}` needs the @hookimpl decorator")
         return name
-
-    def hooks_of(self, name: str) -> list[str]:
-        return [caller.name for caller in self.manager.get_hookcallers(self.manager.get_plugin(name)) or []]
-
-    def implementations(self, hook: str) -> list[pluggy.HookImpl]:
-        """In calling order: the last one registered comes first."""
-        caller: pluggy.HookCaller = getattr(self.manager.hook, hook)
-        return [impl for impl in reversed(caller.get_hookimpls()) if not (impl.wrapper or impl.hookwrapper)]
 
     def activate(self, setting: str, name: str) -> str:
         """Load the plugin that a setting names."""
         group, hooks = SEATS[setting]
         installed = entry_points(group)
+        if name in self.disabled or f"{setting}:{name}" in self.disabled:
+            raise BucketError(f"bucket.toml: `{name}` is the {setting}, so it cannot be in `disable_plugins`")
         if name in installed:
             return self.seat(setting, self.register(f"{setting}:{name}", load_entry(installed[name])))
         for loaded in (name, f"preset:{name}"):
-            if self.manager.has_plugin(loaded) and hooks[0] in self.hooks_of(loaded):
+            if loaded in self.answering(hooks[0]):
                 return self.seat(setting, loaded)
         choices = ", ".join(sorted(installed))
         raise BucketError(f"bucket.toml: no {setting} `{name}`.{suggest(name, installed)} Installed: {choices}.")
 
     def seat(self, setting: str, name: str) -> str:
-        if missing := [hook for hook in SEATS[setting][1] if hook not in self.hooks_of(name)]:
+        if missing := [hook for hook in SEATS[setting][1] if name not in self.answering(hook)]:
             raise PluginError(f"plugin `{name}` is the {setting}, so it must also implement {', '.join(missing)}")
         return name
 
-    def ask(self, name: str, hook: str, returns: Any, /, **arguments: object) -> Any:
+    def add_hooks(self) -> None:
+        """Once all are loaded, so that the order in which plugins load does not matter."""
+        self.collect("bucket_addhooks", Returns(), pluginmanager=self.manager)
+
+    def unknown_hook(self) -> PluginError | None:
+        callers: dict[str, pluggy.HookCaller] = vars(self.manager.hook)
+        known = [hook for hook, caller in callers.items() if caller.has_spec()]
+        for hook in callers.keys() - known:
+            for impl in callers[hook].get_hookimpls():
+                if not impl.optionalhook:
+                    return PluginError(f"plugin `{impl.plugin_name}`: there is no hook `{hook}`.{suggest(hook, known)}")
+        return None
+
+    # Calling.
+
+    def implementations(self, hook: str) -> list[pluggy.HookImpl]:
+        """In calling order, wrappers included."""
+        caller: pluggy.HookCaller = getattr(self.manager.hook, hook)
+        return caller.get_hookimpls()[::-1]
+
+    def answering(self, hook: str) -> list[str]:
+        """The plugins that answer a hook rather than wrap it, in calling order."""
+        return [impl.plugin_name for impl in self.implementations(hook) if not _is_wrapper(impl)]
+
+    def ask(self, name: str, hook: str, returns: Returns, /, **arguments: object) -> Any:
         """Call one plugin's hook, inside any wrappers that others have for it."""
-        if (name, hook) not in self._seats:
-            rivals = [impl.plugin for impl in self.implementations(hook) if impl.plugin_name != name]
-            self._seats[name, hook] = self.manager.subset_hook_caller(hook, rivals)
-        return _guarded(name, hook, returns, lambda: self._seats[name, hook](**arguments))
+        rivals = [self.manager.get_plugin(other) for other in self.answering(hook) if other != name]
+        return self._call(self.manager.subset_hook_caller(hook, rivals), returns, arguments)
 
-    def collect(self, hook: str, returns: Any, /, **arguments: object) -> Iterator[Any]:
+    def collect(self, hook: str, returns: Returns, /, **arguments: object) -> list[Any]:
         """Every plugin's answer, in calling order, leaving out `None`."""
-        for impl in self.implementations(hook):
-            if (answer := self.call(impl, hook, returns, arguments)) is not None:
-                yield answer
+        answers = self._call(getattr(self.manager.hook, hook), returns, arguments)
+        return [answer for answer in answers if answer is not None]
 
-    def gather(self, hook: str, item: Any, /, **arguments: object) -> list[Any] | None:
-        """The items of every plugin's list, or `None` if no plugin gave one."""
-        lists = [
-            each_is(answer, item, hook, impl.plugin_name)
-            for impl in self.implementations(hook)
-            if (answer := self.call(impl, hook, list, arguments)) is not None
-        ]
-        return [entry for answer in lists for entry in answer] if lists else None
+    def gather(self, hook: str, item: Any, /, **arguments: object) -> list[Any]:
+        """The items of every plugin's list."""
+        return [entry for answer in self.collect(hook, Returns(list, item), **arguments) for entry in answer]
 
-    @staticmethod
-    def call(impl: pluggy.HookImpl, hook: str, returns: Any, arguments: Mapping[str, object]) -> Any:
-        values = [arguments[name] for name in impl.argnames]
-        return _guarded(impl.plugin_name, hook, returns | None, lambda: impl.function(*values))
+    def first(self, hook: str, returns: Returns, /, **arguments: object) -> Any:
+        """The first answer that is not `None`."""
+        return self._call(getattr(self.manager.hook, hook), returns, arguments)
 
+    def _call(self, caller: pluggy.HookCaller, returns: Returns, arguments: dict[str, object]) -> Any:
+        self._returns[caller.name] = returns
+        impls = caller.get_hookimpls()
+        wrappers = [impl for impl in impls if _is_wrapper(impl)]
+        suspects = "` or `".join(impl.plugin_name for impl in wrappers or impls)
+        with blaming(caller.name, suspects):
+            answer = caller(**arguments)
+        # An old-style wrapper changes the result without returning it.
+        if any(impl.hookwrapper for impl in wrappers) and (fault := self._fault(caller, True, answer)):
+            raise PluginError(f"plugin `{suspects}`: {caller.name} {fault}")
+        return answer
 
-def _guarded(name: str, hook: str, returns: Any, call: Any) -> Any:
-    try:
-        answer = call()
-    except (BucketError, Interrupted):
-        raise
-    except Exception as error:
-        from traceback import extract_tb
-
-        frames = [frame for frame in extract_tb(error.__traceback__) if frame.name == hook] or extract_tb(
-            error.__traceback__
-        )
-        raise PluginError(
-            f"plugin `{name}` failed in {hook} ({frames[-1].filename}:{frames[-1].lineno}): {error!r}"
-        ) from error
-    if not isinstance(answer, returns):
-        wanted = getattr(returns, "__name__", returns)
-        raise PluginError(f"plugin `{name}`: {hook} returned {type(answer).__name__}, but must return {wanted}")
-    return answer
-
-
-def each_is(items: list[Any], kind: Any, hook: str, name: str) -> list[Any]:
-    """Check the items of a list that a hook returned."""
-    for item in items:
-        if not isinstance(item, kind):
-            wanted = getattr(kind, "__name__", kind)
-            raise PluginError(f"plugin `{name}`: {hook} returned a list with {type(item).__name__}, not {wanted}")
-    return items
+    def _fault(self, caller: pluggy.HookCaller, from_wrapper: bool, answer: object) -> str:
+        if caller.name not in self._returns or not caller.spec:
+            return ""
+        returns = self._returns[caller.name]
+        if caller.spec.opts["firstresult"]:
+            return returns.fault(answer)
+        return returns.fault_among(answer if from_wrapper else [answer])

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import sys
-import tomllib
 from dataclasses import dataclass
-from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..errors import BucketError, suggest
+from ..system.errors import BucketError, suggest
 from .plugins import entry_points, load_entry
-
-LARGEST_TOML = 2**20
+from .settings import read_toml
 
 
 @dataclass
@@ -28,44 +25,12 @@ class Preset:
         file = self.folder / "plugin.py"
         if not file.is_file():
             return None
-        spec = spec_from_file_location(f"bucket_preset_{self.name}", file)
-        assert spec
-        module = sys.modules[spec.name] = module_from_spec(spec)
+        from .importing import import_plugin
+
         try:
-            # Compiled by hand: an import would leave `__pycache__` in the user's checkout.
-            exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), module.__dict__)
-        except Exception as error:
+            return import_plugin(self.folder)
+        except (Exception, SystemExit) as error:
             raise BucketError(f"preset `{self.name}`: {file} failed to import: {error!r}") from error
-        return module
-
-
-def parse_toml(text: str, where: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BucketError(f"{where}: not valid TOML: {error}") from None
-
-
-def read_text(file: Path) -> str:
-    if file.stat().st_size > LARGEST_TOML:
-        raise BucketError(f"{file}: larger than the limit of 1 MiB")
-    try:
-        return file.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise BucketError(f"{file}: not UTF-8 text. Save it as UTF-8.") from None
-
-
-def read_toml(file: Path) -> dict[str, Any]:
-    return parse_toml(read_text(file), str(file)) if file.is_file() else {}
-
-
-def layered(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:
-    """Tables merge key by key; any other value replaces the one beneath."""
-    merged = dict(lower)
-    for key, value in upper.items():
-        beneath = merged.get(key)
-        merged[key] = layered(beneath, value) if isinstance(value, dict) and isinstance(beneath, dict) else value
-    return merged
 
 
 def shipped() -> dict[str, Path]:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
-from ..errors import BucketError
-from ..repo.git import Git
-from .detect import detect_agent, detect_commands, fitting_presets
-from .opening import CONFIG, open_project
+from ..model.setup import KnownAgent
+from ..system.errors import BucketError
+from ..system.files import write_new
+from ..system.git import Git
+from .detect import detect_commands, fitting_presets
+from .load import open_project
+from .locate import CONFIG
 
 PRESET = {
     "preset.toml": '# Any key of bucket.toml, which wins over this file.\n# verify = ["make test"]\n',
@@ -29,37 +32,19 @@ def bucket_verify_commands(config, task):
 }
 
 
-def write_new(folder: Path, files: Mapping[str, str]) -> list[Path]:
-    """Create those of the files that do not exist, and return them."""
-    created = [folder / name for name in files if not (folder / name).exists()]
-    for file in created:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(files[str(file.relative_to(folder))], encoding="utf-8")
-    return created
-
-
-def slash_commands() -> dict[str, str]:
-    files = Path(__file__).with_name("claude_code").glob("*.md")
-    return {f".claude/commands/{file.name}": file.read_text("utf-8") for file in files}
-
-
-def first_settings(root: Path, presets: Sequence[str], executor: str | None) -> dict[str, Any]:
-    """Settings for this repository, checked by opening the project with them."""
+def first_settings(root: Path, presets: Sequence[str], agent: KnownAgent | None, chosen: bool) -> dict[str, Any]:
+    """Settings for this repository. Unless the user has `chosen` the agent, a preset's own executor stands."""
     settings: dict[str, Any] = {}
     if names := list(presets) or [preset.name for preset in fitting_presets(root)]:
         settings["preset"] = names[0] if len(names) == 1 else names
     if base := Git(root).branch():
         settings["base"] = base
-    agent = detect_agent(executor)
-    if executor == "command":  # nothing can guess the program, so it is left for the user to name
-        agent["command"] = {"run": ["your-agent"]}
-    project = open_project(root, **settings, **agent)
-    config, found = project.config, detect_commands(root)
-    if "executor" in open_project(root, **settings).seats and not executor:  # the preset's own choice stands
-        agent = {}
-    if config.verify is None or not presets:
-        settings |= {key: lines for key, lines in found.items() if lines}
-    return settings | agent
+    project = open_project(root, **settings)
+    if project.config.verify is None or not presets:
+        settings |= {key: lines for key, lines in detect_commands(root).items() if lines}
+    if agent and (chosen or "executor" not in project.seats):
+        settings |= agent.settings
+    return settings
 
 
 def write_config(root: Path, settings: dict[str, Any]) -> None:

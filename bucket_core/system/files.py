@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -29,6 +29,15 @@ def write_atomic(path: Path, data: bytes) -> None:
         staging.replace(path)
     finally:
         staging.unlink(missing_ok=True)
+
+
+def write_new(folder: Path, files: Mapping[str, str]) -> list[Path]:
+    """Create those of the files that do not exist, and return them."""
+    missing = {folder / name: text for name, text in files.items() if not (folder / name).exists()}
+    for file, text in missing.items():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding="utf-8")
+    return list(missing)
 
 
 def private_dir(path: Path) -> Path:

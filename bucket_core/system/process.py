@@ -7,16 +7,16 @@ import selectors
 import subprocess
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO, BinaryIO
+from pathlib import Path
+from typing import IO, BinaryIO, NamedTuple
 
 import psutil
 
-from ..agent import Command, Completed
-from ..errors import Interrupted
 from . import orphans
+from .errors import Interrupted
 from .text import duration
 
 KEPT = 2 * 2**20
@@ -27,6 +27,13 @@ LOGGED = 32 * 2**20
 LINGER = 3.0
 TICK = 0.05
 CHUNK = 2**16
+
+
+class Exit(NamedTuple):
+    code: int
+    stdout: str
+    stderr: str
+    timed_out: str = ""
 
 
 @dataclass
@@ -86,18 +93,18 @@ class _Output:
         return None
 
 
-def run_process(command: Command, stdin: str, watch: Watch, mark_name: str) -> Completed:
+def run_process(
+    argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: str, watch: Watch, mark_name: str
+) -> Exit:
     """Return when the process exits, whoever still holds its pipes, and leave none of its children running."""
     if watch.abort.is_set():
         raise Interrupted
     mark, before, pipe = orphans.new_mark(), set(psutil.pids()), subprocess.PIPE
-    env = {**command.env, mark_name: mark}
+    env = {**env, mark_name: mark}
     try:
-        child = subprocess.Popen(
-            command.argv, cwd=command.cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-        )
+        child = subprocess.Popen(argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
     except (FileNotFoundError, PermissionError) as error:
-        return Completed(127, "", f"cannot run `{command.argv[0]}`: {error.strerror}")
+        return Exit(127, "", f"cannot run `{argv[0]}`: {error.strerror}")
     output, seen = _Output(watch), set[psutil.Process]()
     with child:
         try:
@@ -111,7 +118,7 @@ def run_process(command: Command, stdin: str, watch: Watch, mark_name: str) -> C
             orphans.end(list(seen), group=child.pid)
     output.split(b"\n")
     stdout, stderr = (stream.decode(errors="replace") for stream in (output.stdout, output.stderr))
-    return Completed(child.returncode, stdout, stderr, timed_out)
+    return Exit(child.returncode, stdout, stderr, timed_out)
 
 
 def _pump(child: subprocess.Popen[bytes], stdin: bytes, output: _Output, seen: set[psutil.Process]) -> str:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from functools import cache
 
 ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -42,19 +40,6 @@ def safe_name(name: str) -> str:
     from hashlib import sha256
 
     return f"{slugify(name)}-{sha256(name.encode(errors='replace')).hexdigest()[:8]}"
-
-
-@cache
-def _glob(pattern: str) -> re.Pattern[str]:
-    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-    parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern.removeprefix("./").strip("/"))
-    # Case is ignored because macOS would let `Bucket.toml` replace `bucket.toml`.
-    return re.compile("".join(wildcards.get(part, re.escape(part)) for part in parts) + "(?:/.*)?", re.I | re.S)
-
-
-def matches(path: str, patterns: Iterable[str]) -> bool:
-    """Whether a glob, anchored at the top of the repository, names this path or a folder above it."""
-    return any(_glob(pattern).fullmatch(path) for pattern in patterns)
 
 
 def duration(seconds: float) -> str:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import pytest
 
-from ..backlog.source import Source
-from ..model import READY
+from ..model.task import READY
+from ..project.blame import Returns
+from ..store.source import Source
 from .repo import Repo
 
 AWKWARD = "Quote \"this\" and 'that': $(touch pwned) `id` {{ x }} é"
@@ -39,9 +40,8 @@ class SourceConformance:
     def test_closing_twice_closes_only_that_task(self, repo: Repo, ids: list[str]) -> None:
         source = Source(project := repo.project())
         task = source.find(ids[0])
-        assert [project.ask("source", "bucket_close_task", bool, task=task, note=AWKWARD) for _ in range(2)] == [
-            True
-        ] * 2
+        for _ in range(2):
+            assert project.ask("source", "bucket_close_task", Returns(bool), task=task, note=AWKWARD) is True
         assert [name for name, task in Source(repo.project()).read().tasks.items() if not task.closed] == ids[1:]
         assert not (repo.path / "pwned").exists()
 

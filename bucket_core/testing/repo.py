@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import tomli_w
 
-from ..project.opening import Project, open_project
+from ..project.load import Project, open_project
 
 DRIVER = """\
 here=$(dirname "$0")
@@ -136,7 +136,7 @@ class Repo:
         return {task["id"]: task for task in self.json("loop", *args, code=code)["tasks"]}
 
     def status_of(self, name: str) -> str:
-        from ..backlog.source import Source
+        from ..store.source import Source
 
         return Source(self.project()).find(name).status
 

@@ -21,6 +21,7 @@ from distributed import Client, KilledWorker, LocalCluster, Security
 
 from bucket_core import (
     AgentAction,
+    AgentResult,
     BucketError,
     Config,
     Event,
@@ -29,14 +30,16 @@ from bucket_core import (
     Interrupted,
     Job,
     Notice,
-    Step,
+    Question,
+    Result,
     append_private,
+    copied_paths,
     log_path,
     private_dir,
 )
 
 from . import station
-from .bundles import pack, unpack
+from .packs import pack, unpack
 from .station import WorkerLost
 
 if TYPE_CHECKING:
@@ -57,8 +60,9 @@ def kit_for(config: Config, settings: Settings, git: Git) -> station.Kit:
     for name, folder in zip(dict.fromkeys(config.preset), config.preset_dirs, strict=True):
         contents = (file for file in folder.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
         files |= {f"presets/{name}/{file.relative_to(folder)}": file.read_bytes() for file in contents}
-    for path in (path for pattern in config.copy_files if settings.send_copy for path in config.root.glob(pattern)):
-        files |= {str(f.relative_to(config.root)): f.read_bytes() for f in (path, *path.rglob("*")) if f.is_file()}
+    if settings.send_copy:
+        for path in (config.root / name for name in copied_paths(config)):
+            files |= {str(f.relative_to(config.root)): f.read_bytes() for f in (path, *path.rglob("*")) if f.is_file()}
     name, _, email = git("var", "GIT_COMMITTER_IDENT").partition(">")[0].partition(" <")
     repository = sha256(f"{socket.gethostname()} {config.state_dir}".encode(errors="replace")).hexdigest()[:12]
     return station.Kit(repository, f"bucket-{uuid.uuid4().hex}", files, {"user.name": name, "user.email": email})
@@ -102,43 +106,67 @@ class Cluster:
         _, message = event
         self.emit(AgentAction(message["task"], message["text"]) if message["task"] else Notice(message["text"]))
 
-    def step(self, job: Job) -> Step:
-        for _ in range(MOST_LOSSES):
-            address = self._lease(job)
-            try:
-                returned = self._run(address, job)
-            except WorkerLost:
-                self.emit(Notice(f"the worker {address} was lost; {job.task.id} repeats its phase on another"))
-                self.known.pop(address, None)
-                self._free(job)
-                continue
-            return self._accept(job, returned)
-        raise Halt(f"{MOST_LOSSES} workers were lost while they ran {job.task.id}")
+    def step(self, job: Job) -> Result:
+        returned = self._somewhere(job, [job.tip, job.onto])
+        self._move_branch(job, returned)
+        if not isinstance(returned.result, Result):
+            raise Interrupted
+        return returned.result
 
-    def _lease(self, job: Job) -> str:
+    def answer(self, question: Question) -> AgentResult:
+        try:
+            result = self._somewhere(question, [question.commit]).result
+        finally:
+            self.release(question.subject)
+        if not isinstance(result, AgentResult):
+            raise Interrupted
+        return result
+
+    def commits_made(self, task_id: str) -> set[str]:
+        with suppress(WorkerLost):
+            return set(self._call(self.leases[task_id], station.commits_made, self.kit.run, task_id))
+        return set()
+
+    def _somewhere(self, call: Job | Question, commits: list[str]) -> station.Returned:
+        for _ in range(MOST_LOSSES):
+            address = self._lease(call.subject)
+            try:
+                returned = self._run(address, call, commits)
+            except WorkerLost:
+                self.emit(Notice(f"the worker {address} was lost; {call.subject} repeats its phase on another"))
+                self.known.pop(address, None)
+                self._free(call.subject)
+                continue
+            log = log_path(self.config, call.task.id)
+            private_dir(log.parent)
+            with append_private(log) as file:
+                file.write(returned.log)
+            return returned
+        raise Halt(f"{MOST_LOSSES} workers were lost while they ran {call.subject}")
+
+    def _lease(self, name: str) -> str:
         """The least busy worker that has a thread free."""
         deadline = time.monotonic() + self.settings.wait
         with self.changed:
-            while job.task.id not in self.leases:
+            while name not in self.leases:
                 if self.aborted:
                     raise Interrupted
                 threads, busy = self.client.nthreads(), list(self.leases.values())
                 if free := [address for address, count in threads.items() if busy.count(address) < count]:
-                    self.leases[job.task.id] = min(free, key=lambda a: (busy.count(a), a not in self.known))
+                    self.leases[name] = min(free, key=lambda a: (busy.count(a), a not in self.known))
                 elif threads or time.monotonic() < deadline:
                     deadline = time.monotonic() + self.settings.wait if threads else deadline
                     self.changed.wait(1)
                 else:
                     raise Halt("the Dask cluster has no workers. Start some with `dask worker`, and run again.")
-            return self.leases[job.task.id]
+            return self.leases[name]
 
-    def _run(self, address: str, job: Job) -> station.Returned:
+    def _run(self, address: str, call: Job | Question, commits: list[str]) -> station.Returned:
         if (known := self.known.get(address)) is None:
             known = self.known.setdefault(address, deque(self._call(address, station.prepare, self.kit), maxlen=32))
-        wanted = [job.progress.tip, job.progress.onto]
-        bundle = pack(self.git, job.task.id, wanted, list(known))
-        returned: station.Returned = self._call(address, station.step, self.kit.run, job, bundle)
-        known.extend({*wanted, returned.tip} - set(known))
+        packed = pack(self.git, commits, list(known))
+        returned: station.Returned = self._call(address, station.perform, self.kit.run, call, packed)
+        known.extend({*commits, returned.tip} - set(known))
         return returned
 
     def _call(self, address: str, function: Callable[..., Any], *arguments: object) -> Any:
@@ -158,31 +186,26 @@ class Cluster:
         finally:
             future.release()
 
-    def _accept(self, job: Job, returned: station.Returned) -> Step:
-        unpack(self.git, returned.bundle)
-        ref = f"refs/heads/{job.branch}"
-        if job.branch and (current := self.git.resolve(ref)) != returned.tip:
-            if current and job.branch in self.git.checkouts().values():
-                self.git.set_ref(kept := f"refs/bucket/rescued/{returned.tip}", returned.tip)
-                raise BucketError(f"{job.branch} is checked out, so it cannot move. The new work is in {kept}.")
-            self.git.set_ref(ref, returned.tip, job.progress.tip if current else "")
-        private_dir((log := log_path(self.config, job.task.id)).parent)
-        with append_private(log) as file:
-            file.write(returned.log)
-        if not returned.step:
-            raise Interrupted
-        return returned.step
+    def _move_branch(self, job: Job, returned: station.Returned) -> None:
+        unpack(self.git, returned.packed)
+        current = self.git.tip_of(job.branch)
+        if current == returned.tip:
+            return
+        if current and job.branch in self.git.checkouts().values():
+            self.git.set_ref(kept := f"refs/bucket/rescued/{returned.tip}", returned.tip)
+            raise BucketError(f"{job.branch} is checked out, so it cannot move. The new work is in {kept}.")
+        self.git.set_ref(f"refs/heads/{job.branch}", returned.tip, job.tip if current else "")
 
-    def _free(self, job: Job) -> None:
+    def _free(self, name: str) -> None:
         with self.changed:
-            self.leases.pop(job.task.id, None)
+            self.leases.pop(name, None)
             self.changed.notify()
 
-    def release(self, job: Job) -> None:
-        if address := self.leases.get(job.task.id):
+    def release(self, task_id: str) -> None:
+        if address := self.leases.get(task_id):
             with suppress(WorkerLost, Interrupted):
-                self._call(address, station.release, self.kit.run, job)
-        self._free(job)
+                self._call(address, station.release, self.kit.run, task_id)
+        self._free(task_id)
 
     def abort(self) -> None:
         self.aborted = time.monotonic()

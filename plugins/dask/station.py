@@ -1,10 +1,11 @@
-"""The worker's side: a clone of its own, and the same bench that runs attempts locally."""
+"""The worker's side: a clone of its own, and the same workers that run attempts locally."""
 
 from __future__ import annotations
 
 import itertools
 import shutil
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -14,20 +15,22 @@ from platformdirs import user_state_path
 
 from bucket_core import (
     AgentAction,
-    Bench,
+    AgentResult,
     Event,
     Git,
     Interrupted,
     Job,
+    LocalWorkers,
     Notice,
-    Step,
+    Question,
+    Result,
     log_path,
     open_project,
     private_dir,
     try_lock,
 )
 
-from .bundles import pack, unpack
+from .packs import pack, unpack
 
 LARGEST_LOG = 4 * 2**20
 
@@ -47,11 +50,11 @@ class WorkerLost(Exception):
 
 
 class Returned(NamedTuple):
-    step: Step | None
+    result: Result | AgentResult | None
     """`None` if the phase was interrupted."""
     tip: str
-    bundle: bytes
-    log: bytes
+    packed: bytes = b""
+    log: bytes = b""
 
 
 class Station:
@@ -67,7 +70,7 @@ class Station:
         for key, value in kit.identity.items():
             self.git("config", key, value)
         self._lay_out(root)
-        self.bench = Bench.open(open_project(root), self._forward)
+        self.workers = LocalWorkers.open(open_project(root), self._forward)
         self.tasks: dict[str, threading.Lock] = {}
 
     def _lay_out(self, root: Path) -> None:
@@ -81,31 +84,36 @@ class Station:
         if isinstance(event, AgentAction | Notice):
             self.worker.log_event(self.kit.run, {"task": getattr(event, "task_id", None), "text": event.text})
 
-    def step(self, job: Job, bundle: bytes) -> Returned:
-        git, sent, ref = self.git, (job.progress.tip, job.progress.onto), f"refs/heads/{job.branch}"
-        with self.tasks.setdefault(job.task.id, threading.Lock()):
-            unpack(git, bundle)
-            if bundle:
-                git.run("update-ref", "refs/bucket/known", job.progress.onto)
-            if job.branch and git.resolve(ref) != job.progress.tip:
-                git.set_ref(ref, job.progress.tip)
-            (log := log_path(self.bench.site.config, job.task.id)).unlink(missing_ok=True)
-            try:
-                step = self.bench.step(job)
-            except Interrupted:
-                step = None
-            tip = (job.branch and git.resolve(ref)) or sent[0]
-            return Returned(
-                step, tip, pack(git, job.task.id, [tip], sent), log.read_bytes()[-LARGEST_LOG:] if log.exists() else b""
-            )
+    def perform(self, call: Job | Question, packed: bytes) -> Returned:
+        with self.tasks.setdefault(call.subject, threading.Lock()):
+            unpack(self.git, packed)
+            log = log_path(self.workers.host.config, call.task.id)
+            log.unlink(missing_ok=True)
+            returned = self._step(call, bool(packed)) if isinstance(call, Job) else self._answer(call)
+            return returned._replace(log=log.read_bytes()[-LARGEST_LOG:]) if log.exists() else returned
+
+    def _step(self, job: Job, got_commits: bool) -> Returned:
+        git, result = self.git, None
+        if got_commits:
+            git.run("update-ref", "refs/bucket/known", job.onto)
+        if git.tip_of(job.branch) != job.tip:
+            git.set_ref(f"refs/heads/{job.branch}", job.tip)
+        with suppress(Interrupted):
+            result = self.workers.step(job)
+        tip = git.tip_of(job.branch) or job.tip
+        return Returned(result, tip, pack(git, [tip], [job.tip, job.onto]))
+
+    def _answer(self, question: Question) -> Returned:
+        with suppress(Interrupted):
+            return Returned(self.workers.answer(question), question.commit)
+        return Returned(None, question.commit)
 
     def close(self) -> None:
-        self.bench.abort()
+        self.workers.abort()
         for lock in list(self.tasks.values()):
             with lock:  # each running phase saves its work first
                 pass
-        self.bench.close()
-        self.bench.site.git.close()
+        self.workers.close()
         self.git.close()
         self.lock.close()
 
@@ -125,21 +133,25 @@ def prepare(kit: Kit) -> list[str]:
         return list(filter(None, [_stations[kit.run].git.resolve("refs/bucket/known")]))
 
 
-def step(run: str, job: Job, bundle: bytes) -> Returned:
+def perform(run: str, call: Job | Question, packed: bytes) -> Returned:
     if run not in _stations:  # it was restarted, at the same address
         raise WorkerLost
-    return _stations[run].step(job, bundle)
+    return _stations[run].perform(call, packed)
 
 
-def release(run: str, job: Job) -> None:
+def commits_made(run: str, task_id: str) -> list[str]:
+    return list(_stations[run].workers.commits_made(task_id)) if run in _stations else []
+
+
+def release(run: str, task_id: str) -> None:
     if station := _stations.get(run):
-        station.bench.release(job)
+        station.workers.release(task_id)
 
 
 def abort(repository: str) -> None:
     for station in list(_stations.values()):
         if station.kit.repository == repository:
-            station.bench.abort()
+            station.workers.abort()
 
 
 def close(run: str) -> None:

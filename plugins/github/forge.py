@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from typing import Any
 from urllib.parse import quote
 
@@ -69,6 +70,11 @@ def bucket_pull_feedback(config: Config, url: str) -> str:
         if status["state"] in RED:
             lines.append(f"The check {status['context']} failed: {status['description'] or ''}")
     return "\n\n".join(lines)
+
+
+@hookimpl
+def bucket_merge_command(url: str) -> str:
+    return f"gh pr merge {shlex.quote(url)}"
 
 
 def _place(comment: dict[str, Any]) -> str:

@@ -41,6 +41,7 @@ def _task(config: Config, issue: dict[str, Any]) -> Task | Problem:
         "depends_on": [_local(reference, issue["html_url"]) for reference in references],
         "priority": next((match[1] or match[2] for match in priorities if match), None),
         "aliases": [f"#{number}"],
+        "extra": {"labels": labels},
     }
     return task_or_problem(f"issue {number}", fields)
 

@@ -62,19 +62,26 @@ def _evidence(task: TaskReport) -> tuple[str, ...]:
     return tuple(one_line(line) for line in lines)
 
 
+def _flags(task: TaskReport) -> tuple[str, ...]:
+    """Those that the task's reason does not give already."""
+    return tuple(one_line(f"Flag: {flag['text']}", 600) for flag in task.flags if flag["text"] not in task.reason)
+
+
 def _need(task: TaskReport) -> Item:
     branch = (f"branch {task.branch}",) if task.branch else ()
     heading = f"{_name(task)} [{LABELS.get(task.outcome, task.outcome)}]"
     output = abridged(task.reason) if task.outcome == "blocked" else task.reason
     logs = (one_line(f"all of its output: bucket logs {task.id}"),) if output != task.reason else ()
-    return Item(task.outcome, heading, logs + branch + _evidence(task), printable(output), task.next or "")
+    return Item(
+        task.outcome, heading, logs + branch + _flags(task) + _evidence(task), printable(output), task.next or ""
+    )
 
 
 def _landed(task: TaskReport) -> Item:
-    return Item("merged", _name(task), (one_line(task.reason), *_evidence(task)))
+    return Item("merged", _name(task), (one_line(task.reason), *_flags(task), *_evidence(task)))
 
 
 def _brief(tasks: list[TaskReport]) -> list[Item]:
     items = [Item("note", one_line(f"{task.id}: {task.reason}", 400)) for task in tasks[:LONGEST_LIST]]
     more = len(tasks) - len(items)
-    return items + [Item("note", f"and {more} more", command="bucket plan")] * bool(more)
+    return [*items, Item("note", f"and {more} more", command="bucket plan")] if more else items

@@ -16,6 +16,7 @@ from .frontmatter import Document
 from .labels import autonomy_from
 
 ROOT_CONFIG = "backlog.config.yml"
+KNOWN = ("id", "title", "status", "autonomy", "dependencies", "priority", "parent_task_id")
 
 
 class Settings(Table):
@@ -37,6 +38,7 @@ def read_task(statuses: dict[str, str], document: Document, stem: str) -> dict[s
         "priority": document.get("priority"),
         "parent": next((_number(name) for name in names(document.get("parent_task_id"))), None),
         "aliases": [number, number.removeprefix("task-")],
+        "extra": document.without(KNOWN),
     }
 
 

@@ -16,6 +16,7 @@ SECTIONS = {
     "acceptance_criteria": "Acceptance criteria",
     "notes": "Notes",
 }
+KNOWN = ("id", "title", "status", "dependencies", "priority", *SECTIONS)
 WORK = ("task", "bug", "feature", "chore")
 
 
@@ -52,6 +53,7 @@ class BeadsSource(ShellSource):
             "depends_on": [other for kind, other in links if kind in ("blocks", "waits-for")],
             "parent": next((other for kind, other in links if kind == "parent-child"), None),
             "priority": item.get("priority"),
+            "extra": {key: value for key, value in item.items() if key not in KNOWN},
         }
 
     @hookimpl

@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from io import BytesIO
 from operator import attrgetter
 from pathlib import Path
@@ -107,8 +108,11 @@ class TaskFolder:
                 return Problem(path, "has no frontmatter, so it is not a task", error=False)
             if path[-3:].lower() != ".md":
                 return Problem(path, "is not read as a task unless its name ends in .md", error=False)
-            fields = {"aliases": [stem], "title": _title(document.body) or stem} | self.reading(document, stem)
-            return Task(path=path, body=document.body if with_body else "", **fields)
+            fields: dict[str, Any] = {"aliases": [stem], "title": _title(document.body) or stem}
+            fields |= self.reading(document, stem)
+            if not with_body:
+                return Task(path=path, **fields | {"extra": {}})
+            return Task(path=path, body=document.body, **fields)
         except ValidationError as error:
             key = str(error.errors()[0]["loc"][0])
             line = document.fields[key].line if document and key in document.fields else 1
@@ -137,7 +141,8 @@ class TaskFolder:
         except Unreadable as error:
             raise BucketError(f"{current.path}:{error.line}: {error}") from None
         if body is not None:
-            changed.body, changed.fence = body, changed.fence if changed.fence[-1] in "\r\n" else changed.fence + "\n"
+            fence = changed.fence if changed.fence.endswith(("\r", "\n")) else changed.fence + "\n"
+            changed = replace(changed, fence=fence, body=body)
         if changed.text() != document.text():
             write_atomic(self.root / current.path, changed.text().encode(errors="replace"))
         return True

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import yaml
@@ -35,7 +37,7 @@ class Field(NamedTuple):
     """The parser's events for the key and for the end of the value."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Document:
     head: str
     yaml: str
@@ -48,10 +50,14 @@ class Document:
     def get(self, key: str) -> Any:
         return self.fields[key].value if key in self.fields else None
 
+    def without(self, keys: Collection[str]) -> dict[str, Any]:
+        return {key: deepcopy(field.value) for key, field in self.fields.items() if key not in keys}
+
     def text(self) -> str:
         return self.head + self.yaml + self.fence + self.body
 
 
+@lru_cache(maxsize=16)  # a task is read many times on its way to the base
 def parse(text: str, handles: bool = False) -> Document | None:
     """`None` if the text has no frontmatter. With `handles`, an unquoted `@name` passes where people are named."""
     if not (opening := OPENING.match(text)):

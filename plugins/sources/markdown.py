@@ -11,6 +11,8 @@ from bucket_core import BLOCKED, DONE, PARKED, BucketError, Config, Problem, Tab
 from .folder import TaskFolder, names
 
 if TYPE_CHECKING:
+    from bucket_core import Setup
+
     from .frontmatter import Document
 
 SPELLINGS = {
@@ -20,6 +22,8 @@ SPELLINGS = {
     "parent": ("parent_key",),
 }
 REASONS = {PARKED: "definition_gap", BLOCKED: "blocked_reason"}
+WRITTEN = ("readiness_verified_at", "completion_note", "prs", *REASONS.values())
+KNOWN = {"id", "title", "autonomy", "executor", *WRITTEN, *(key for keys in SPELLINGS.values() for key in keys)}
 
 
 class Settings(Table):
@@ -54,6 +58,7 @@ def read_task(document: Document, stem: str) -> dict[str, Any]:
         "parent": next(iter(names(value["parent"])), None),
         "executor": document.get("executor"),
         "reason": "\n".join(map(str, reason)) if isinstance(reason, list) else str(reason or ""),
+        "extra": document.without(KNOWN),
     }
     return fields | ({"title": str(document.get("title"))} if document.get("title") else {})
 
@@ -80,6 +85,11 @@ class MarkdownSource:
     @hookimpl
     def bucket_config_tables(self) -> dict[str, type[Table]]:
         return {"markdown": Settings}
+
+    @hookimpl
+    def bucket_init(self, setup: Setup) -> None:
+        if setup.config and not (setup.root / _dir(setup.config)).exists():
+            setup.write(f"{_dir(setup.config)}/.gitkeep", "")
 
     @hookimpl
     def bucket_task_paths(self, config: Config) -> list[str]:
@@ -120,7 +130,7 @@ class MarkdownSource:
         folder = self.folder(config)
         listed = [(e.id, *e.aliases) if isinstance(e, Task) else (*e.names, e.where) for e in folder.scan()]
         taken = {name.casefold() for group in listed for name in group}
-        candidates = (task.id + f"-{number}" * (number > 1) for number in range(1, len(taken) + 2))
+        candidates = [task.id, *(f"{task.id}-{number}" for number in range(2, len(taken) + 2))]
         name = next(n for n in candidates if not taken & {n.casefold(), f"{_dir(config)}/{n}.md".casefold()})
         keys = {"status": task.status, "autonomy": task.autonomy, "depends_on": task.depends_on}
         head = "".join(f"{key}: {scalar(value)}\n" for key, value in keys.items())

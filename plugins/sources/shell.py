@@ -28,6 +28,7 @@ class ShellSource:
 
     def fields(self, item: dict[str, Any]) -> dict[str, Any]:
         fields = {key: item.get(key) for key in FIELDS}
+        fields["extra"] = {key: value for key, value in item.items() if key not in FIELDS}
         if isinstance(fields["depends_on"], str | int):
             fields["depends_on"] = [fields["depends_on"]]
         return fields | {"status": PLAIN_STATUSES.get(str(fields["status"]).lower(), fields["status"])}

@@ -13,6 +13,7 @@ from rich.text import Text
 from bucket_core import (
     AgentAction,
     Event,
+    Notice,
     PhaseFinished,
     PhaseStarted,
     Planned,
@@ -57,7 +58,7 @@ class LiveView:
                 self.cost = self.cost if event.cost_usd is None else (self.cost or 0) + event.cost_usd
             case RunFinished():
                 self.live.stop()
-            case _:
+            case RunStarted() | TaskFinished() | Notice():
                 outcome = event.outcome if isinstance(event, TaskFinished) else ""
                 if isinstance(event, TaskFinished):
                     self.begun.discard(event.task_id)

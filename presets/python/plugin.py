@@ -30,4 +30,8 @@ def bucket_defaults(root: Path) -> dict[str, list[str]]:
     has_pytest = shutil.which("pytest") or any(root.glob("*venv/bin/pytest"))
     if has_pytest or not all(b"unittest" in file.read_bytes() for file in tests):
         return {"verify": ["python3 -m pytest -q"]}
-    return {"verify": ["python3 -m unittest discover" + " -s tests" * (root / "tests").is_dir()]}
+    return {
+        "verify": [
+            "python3 -m unittest discover -s tests" if (root / "tests").is_dir() else "python3 -m unittest discover"
+        ]
+    }

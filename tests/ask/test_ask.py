@@ -52,7 +52,7 @@ def test_the_whole_dialogue_from_an_empty_folder_to_a_verified_project(repo, age
         implement=f"{SHORT}; echo 'DECISION: Used text, as it is simple'; printf 'test:\\n\\ttest -e p.txt\\n' >Makefile"
     )
     agent.on(judge="echo 'FOLLOW-UP: Add charts'; echo 'VERDICT: approve It names the slowest'")
-    # The first edit breaks the plan, and the second mends it and renames a bucket.
+    # The first edit breaks the plan, and the second fixes it and renames a bucket.
     edit = 'if grep -q nobody "$1"; then s=s/nobody/a/; else s=\'s/^    "a",/"nobody",/;s/Part z/Renamed/\'; fi; sed -i.bak "$s" "$1"'
     env = os.environ | {
         "EDITOR": str(repo.write("../editor", f"#!/bin/sh\n{edit}\n", executable=True)),
@@ -145,17 +145,17 @@ def test_a_halt_lands_none_of_its_wave_and_resumes_with_no_second_gate(repo, age
     assert len(agent.calls(task_id("a"), "implement")) == 1 and repo.read("by-hand") == "mine"
 
 
-@pytest.mark.parametrize("mended", [True, False])
+@pytest.mark.parametrize("fixed", [True, False])
 @pytest.mark.parametrize("trouble", ["conflict", "red"])
-def test_a_wave_gets_one_repair(repo, agent, build, trouble, mended):
+def test_a_wave_gets_one_repair(repo, agent, build, trouble, fixed):
     repo.configure(verify=["! { test -e a.mark && test -e b.mark; }"])
     for name in "ab":
         agent.on(
             task_id(name), implement=f"{SHORT}; echo {name} >{'same' if trouble == 'conflict' else name + '.mark'}"
         )
-    agent.on(resolve="echo both >same" * mended, fix="rm a.mark" * mended)
-    build(code=0 if mended else 3)
-    assert built(repo) == ("abpz" if mended else "p") and len(repo.landed()) == len(built(repo))
+    agent.on(resolve="echo both >same" * fixed, fix="rm a.mark" * fixed)
+    build(code=0 if fixed else 3)
+    assert built(repo) == ("abpz" if fixed else "p") and len(repo.landed()) == len(built(repo))
     assert len(agent.calls(role="fix") + agent.calls(role="resolve")) == 1
 
 
@@ -230,3 +230,25 @@ def test_claude_code_lists_both_slash_commands(repo, model):
     events = map(json.loads, subprocess.check_output(argv, input="Hello", cwd=repo.path, text=True).splitlines())
     assert {"bucket", "bucket-ask"} <= set(next(e for e in events if e.get("subtype") == "init")["slash_commands"])
     assert "relay its report" not in model.log.read_text(), "the model cannot start them itself"
+
+
+@pytest.mark.parametrize("how", [["merge -q --no-edit {}"], ["merge -q --squash {}", "commit -qm Squashed"]])
+def test_a_bucket_that_a_person_merged_as_told_is_not_built_again(repo, agent, build, how):
+    repo.configure(protected="a.txt")
+    repo.commit()
+    branch = f"bucket/{task_id('a')}"
+    assert f"Merge {branch} yourself" in build(code=3)["halt"]["question"]
+    for command in how:
+        repo.git(*command.format(branch).split())
+    repo.git("branch", "-qD", branch)
+    repo.bucket("ask", "--resume")
+    assert build()["entries"]["a"]["done"] == "yes"
+    assert (built(repo), len(agent.calls(role="implement"))) == ("abpz", 4)
+
+
+def test_a_bucket_lands_once_its_agent_leaves_the_protected_file_alone(repo, agent, build):
+    repo.configure(protected="rules")
+    agent.on(task_id("a"), implement=f'{SHORT}; if grep -q "Leave it" "$PROMPT"; then rm rules; else touch rules; fi')
+    build(code=3)
+    repo.bucket("ask", "--resume", "Leave it")
+    assert built(repo) == "abpz"

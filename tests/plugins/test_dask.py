@@ -5,8 +5,10 @@ import signal
 
 from distributed import LocalCluster, Security
 
+from bucket_core import Git
+from bucket_plugins.dask.packs import pack, unpack
 from tests.support.cluster import cluster
-from tests.support.helpers import WRITE, add_preset, eventually, require, running
+from tests.support.helpers import COMMIT, CRITERIA, VAGUE, WRITE, add_preset, eventually, require, running
 
 
 def test_two_workers_land_a_graph_while_one_is_killed(repo, agent, tmp_path):
@@ -76,3 +78,27 @@ def test_a_scheduler_is_reached_over_tls_with_the_configured_files(repo):
 def test_a_plain_text_address_must_be_loopback(repo):
     repo.configure(workers="dask", dask={"address": "tcp://cluster.invalid:8786"})
     assert "use TLS" in repo.bucket("list", code=2).stderr
+
+
+def test_a_tasks_own_commits_on_the_base_halt_the_run_and_a_spec_is_defined_on_a_worker(repo, agent):
+    repo.configure(workers="dask", dask={"local_workers": 1})
+    repo.task("a", VAGUE, autonomy="autonomous/pr")
+    repo.commit()
+    agent.replies(define=CRITERIA)
+    agent.on(implement=f'{WRITE}; {COMMIT}; git -C {repo.path} pull -q --no-rebase --no-edit "$PWD" HEAD')
+    assert "appeared on main" in repo.json("loop", code=3)["reason"]
+    assert agent.roles() == ["define", "implement"]
+
+
+def test_commits_arrive_while_a_worktree_is_half_made(repo):
+    known = repo.git("rev-parse", "HEAD")
+    repo.git("clone", "-q", ".", "../clone")
+    repo.git("-C", "../clone", "worktree", "add", "-q", "--detach", "../half")
+    repo.write("../clone/.git/worktrees/half/HEAD", "0" * 40 + "\n")
+    repo.write("new", "text")
+    repo.commit()
+    wanted = repo.git("rev-parse", "HEAD")
+    with Git(repo.path) as ours, Git(repo.path.parent / "clone") as theirs:
+        assert pack(ours, [known], [wanted]) == b""
+        unpack(theirs, pack(ours, [wanted], [known]))
+        assert theirs.read(f"{wanted}:new") == b"text"

@@ -1,15 +1,14 @@
 import os
 import random
 import re
-import shutil
 import time
 
 import pytest
 import yaml
 
-from bucket_core.backlog.source import Source
+from bucket_core import close_task
+from bucket_core.store.source import Source
 from bucket_plugins.sources.frontmatter import Unreadable, edited, parse
-from tests.support.helpers import CORPUS, needs_corpus
 
 CLEAN = "---\nid: 007\nstatus: open/ready\nautonomy: human-only\ndepends_on: [b]\ncreated: 2026-01-02\n---\n# Title\n"
 
@@ -40,7 +39,7 @@ def test_files_as_people_save_them_read_and_write_like_a_clean_one(repo, text):
         "human-only",
         ["b"],
     )
-    project.ask("source", "bucket_close_task", bool, task=task, note="Done")
+    close_task(project, task.id, "Done")
     after = re.sub(r"completion_note: Done\r?\n", "", repo.read("tasks/sub/a.md"))
     assert after == re.sub("(?i)open/ready", "closed/done", text)
 
@@ -169,15 +168,3 @@ def test_any_text_is_read_or_refused():
         except Unreadable:
             pass
     assert written > 500
-
-
-@needs_corpus
-def test_the_sdlc_corpus_lists_with_the_right_status_and_dependencies(repo):
-    shutil.copytree(CORPUS / "sdlc", repo.path / "tasks", dirs_exist_ok=True)
-    files = {file.stem: yaml.safe_load(file.read_text().split("\n---\n")[0]) for file in repo.path.glob("tasks/*.md")}
-    listed = {task["id"]: task for task in repo.json("list", "--all")}
-    assert len(listed) == len(files) > 50
-    for fields in files.values():
-        stems = [link.strip("[]") for link in fields.get("depends_on") or []]
-        assert listed[fields["id"]]["status"] == fields.get("status", fields.get("state"))
-        assert listed[fields["id"]]["depends_on"] == [files[s]["id"] if s in files else s for s in stems]

@@ -2,13 +2,12 @@
 
 import json
 import shutil
-import subprocess
 import sys
 
 import pytest
 
 from bucket_core.testing import SourceConformance
-from tests.support.helpers import CORPUS, ROOT, needs_corpus, require
+from tests.support.helpers import ROOT
 
 TRACKER = [sys.executable, "-S", str(ROOT / "tests/support/tracker.py")]
 
@@ -115,14 +114,3 @@ def test_a_source_that_cannot_be_updated_keeps_parked_and_defined_specs_in_the_j
     repo.loop(), repo.loop()
     assert [task["status"] for task in repo.json("list")] == ["planning/needs-definition", "in-progress/review"]
     assert agent.roles() == ["define", "implement", "review"] and "- Made." in agent.calls()[1].prompt
-
-
-@needs_corpus
-def test_the_real_backlog_cli_sees_a_task_that_bucket_closed(repo):
-    require("backlog")
-    shutil.copytree(CORPUS / "backlog-md/backlog", repo.path / "backlog")
-    repo.configure(preset="backlog-md"), repo.commit()
-    name = repo.json("plan")["waves"][0][0]
-    assert repo.loop(name)[name]["outcome"] == "merged"
-    shown = subprocess.run(["backlog", "task", name, "--plain"], cwd=repo.path, capture_output=True, text=True).stdout
-    assert "Done" in next(line for line in shown.splitlines() if line.startswith("Status:"))

@@ -7,15 +7,12 @@ import psutil
 import pytest
 
 ROOT = Path(__file__).parents[2]
-CORPUS = ROOT.parent / "shared" / "corpus"
 IN_CI = bool(os.environ.get("CI"))
 APPROVE = "echo 'VERDICT: approve'"
 WRITE = 'echo "$BUCKET_TASK_ID" >"$BUCKET_TASK_ID.txt"'
 COMMIT = 'git add -A && git commit -qm "Work on $BUCKET_TASK_ID"'
 VAGUE = "Something should be better.\n"
 CRITERIA = "## Acceptance criteria\n\n- It is measurably better."
-
-needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus of real task files is not here")
 
 
 def require(program):

@@ -1,0 +1,96 @@
+"""Looking at, publishing, revising and rejecting pull requests. Nothing here merges one."""
+
+from __future__ import annotations
+
+import shlex
+from typing import NamedTuple
+
+from ..model import results
+from ..model.state import PullRequest
+from ..model.task import Task, TaskUpdate
+from ..project.blame import Returns
+from ..project.load import Project
+from ..pulls.open import Proposer
+from ..pulls.sync import Fate, PullSync
+from ..rules.graph import waves
+from ..run.session import Session
+from ..system.errors import BucketError
+from ..system.git import PLAIN_DIFF
+from .tasks import reopen
+
+
+class ListedPull(NamedTuple):
+    id: str
+    state: Fate
+    pull: PullRequest
+
+
+class ShownPull(NamedTuple):
+    pull: PullRequest
+    diff: str
+    merge_first: list[str]
+    merge_command: str
+
+
+def list_pulls(project: Project) -> list[ListedPull]:
+    """In the order in which to merge them."""
+    with Session(project) as session:
+        session.base.tip()
+        pulls, tasks, sync = session.stacks.all(), session.source.read().tasks, PullSync(session.stacks, session.host)
+        names = [name for wave in waves({name: pull.stacked_on for name, pull in pulls.items()}) for name in wave]
+        return [ListedPull(name, sync.fate(tasks.get(name), pulls[name])[0], pulls[name]) for name in names]
+
+
+def show_pull(project: Project, name: str) -> ShownPull:
+    with Session(project) as session:
+        stacks = session.stacks
+        pull = stacks.get(session.source.read().resolve(name))
+        below = list(stacks.among(pull.stacked_on))
+        fork = pull.onto if below else session.base.tip()
+        diff = session.host.git("diff", "--stat", "-p", *PLAIN_DIFF, f"{fork}...{stacks.tip_of(pull)}", "--")
+        command = f"git switch {shlex.quote(session.base.name)} && git merge --no-ff {shlex.quote(pull.branch)}"
+    if pull.url and "forge" in project.seats:
+        command = project.ask("forge", "bucket_merge_command", Returns(str | None), url=pull.url) or f"open {pull.url}"
+    return ShownPull(pull, diff, below, command)
+
+
+def publish_pull(project: Project, name: str) -> PullRequest:
+    """Push a local pull request and open it on the forge. If that cannot be done, its `note` says why."""
+    if "forge" not in project.seats:
+        raise BucketError("no forge is set, so pull requests stay local. Set `forge`; `bucket plugins` lists them.")
+    with Session(project) as session:
+        task = session.source.find(name)
+        pull = Proposer(session.stacks, session.host, session.runs).published(task.id, session.stacks.get(task.id))
+        session.bookkeeper.settle(task, results.PullUpdated(pull))
+        if not pull.note:
+            session.writer.update(task, TaskUpdate(pr_url=pull.url), f"{task.id} is in review")
+    return pull
+
+
+def revise_pull(project: Project, name: str, feedback: str = "") -> Task:
+    """Send it back to its agent, on the same branch. Without feedback, the forge's reviews and red checks are used."""
+    with Session(project) as session:
+        task = session.source.find(name)
+        pull = session.stacks.get(task.id)
+        if not feedback and pull.url and "forge" in project.seats:
+            feedback = project.ask("forge", "bucket_pull_feedback", Returns(str | None), url=pull.url) or ""
+        if not feedback.strip():
+            raise BucketError(
+                f'there is no feedback to pass on. Give some: bucket pr revise {task.id} "what to change"'
+            )
+        reopen(session, task, f"Feedback on the pull request:\n{feedback}")
+    return task
+
+
+def reject_pull(project: Project, name: str, reason: str = "no reason was given") -> list[str]:
+    """Turn it down; its branch stays. Returns the ids of the tasks that this blocks."""
+    blocked = []
+    with Session(project) as session:
+        backlog = session.source.read()
+        task_id = backlog.find(name).id
+        session.stacks.get(task_id)
+        for task, result in PullSync(session.stacks, session.host).reject(backlog, task_id, reason):
+            session.bookkeeper.settle(task, result)
+            if isinstance(result, results.Stranded):
+                blocked.append(task.id)
+    return blocked

@@ -1,0 +1,74 @@
+"""Adding, closing and retrying tasks."""
+
+from __future__ import annotations
+
+from pydantic import ValidationError
+
+from ..model import results
+from ..model.config import complaints
+from ..model.task import BLOCKED, DONE, DRAFT, HUMAN_ONLY, READY, REVIEW, SUPERVISED, Task
+from ..project.load import Project
+from ..run.session import Session
+from ..system.errors import BucketError
+from ..system.text import one_line, slugify
+from .arguments import Names, as_list
+
+
+def create_task(
+    project: Project,
+    title: str,
+    *,
+    goal: str | None = None,
+    criteria: Names = (),
+    depends_on: Names = (),
+    autonomy: str = SUPERVISED,
+) -> Task:
+    """It is ready if it has a criterion, and otherwise a draft to fill in."""
+    title, criteria = one_line(title, 500), as_list(criteria)
+    if not title:
+        raise BucketError("the title is empty")
+    items = "".join(f"- [ ] {criterion}\n" for criterion in criteria or ["TBD"])
+    body = f"## Goal\n\n{goal or (title if criteria else 'TBD')}\n\n## Acceptance criteria\n\n{items}"
+    with Session(project) as session:
+        needs = [session.source.find(name).id for name in as_list(depends_on)]
+        status = READY if criteria else DRAFT
+        try:
+            task = Task(id=slugify(title), title=title, body=body, status=status, autonomy=autonomy, depends_on=needs)
+        except ValidationError as error:
+            raise BucketError("\n".join(complaints(error, Task))) from None
+        return session.writer.create(task)
+
+
+def close_task(project: Project, name: str, note: str = "Closed by hand.") -> Task:
+    """Mark a task as done. Returns it as it was."""
+    with Session(project) as session:
+        task = session.source.find(name)
+        if not task.closed:
+            session.bookkeeper.settle(task, results.Closed(note))
+    return task
+
+
+def retry_task(project: Project, name: str, answer: str = "") -> Task:
+    """Give a task fresh attempts, and pass the answer on to its agent. Returns it as it was."""
+    with Session(project) as session:
+        backlog = session.source.read()
+        task = session.source.find(name, backlog)
+        if answer in backlog.tasks and not answer.isdigit():
+            raise BucketError(f"`{answer}` is a task, not an answer. Retry one task at a time.")
+        if task.autonomy == HUMAN_ONLY:
+            raise BucketError(f"{task.id} is human-only, so the loop never runs it")
+        if task.status == REVIEW:
+            raise BucketError(f'{task.id} has an open pull request. Use: bucket pr revise {task.id} "feedback"')
+        if task.status not in (BLOCKED, READY, DONE):
+            raise BucketError(
+                f"{task.id} is {task.status or 'without a status'}, not blocked. Try: bucket define {task.id}"
+            )
+        if task.closed and not session.source.can_update:
+            raise BucketError(f"{task.id} is closed. Reopen it in its source, then run this again.")
+        reopen(session, task, answer)
+    return task
+
+
+def reopen(session: Session, task: Task, answer: str) -> None:
+    landing = session.base.landings().get(task.id) if session.project.git_dir else None
+    session.bookkeeper.settle(task, results.Retried(answer, landing.commit if landing else ""))

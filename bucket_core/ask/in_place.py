@@ -1,0 +1,108 @@
+"""Choosing a rung, and how work lands on the lower ones: in the user's own checkout."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from ..attempt.calls import Agents
+from ..git.base import TASK_TRAILER, Base
+from ..landing.checks import ChangeChecker
+from ..model import results
+from ..model.config import Check
+from ..model.job import Assignment, Job
+from ..model.results import Checked, Position, Result
+from ..model.state import Ending
+from ..rules import delivery
+from ..system.errors import BucketError
+from ..system.git import Git, literal
+from ..system.text import one_line, tail
+from ..verify.commands import commands_for
+from .folder import FolderWorkers
+from .state import Rung
+
+
+def has_commits(base: Base) -> bool:
+    return base.in_repository and bool(base.git.resolve("HEAD"))
+
+
+def dirty_paths(git: Git, state: str = "") -> list[str]:
+    entries = git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all").split("\0")[:-1]
+    return [entry[3:] for entry in entries if entry.startswith(state)]
+
+
+def choose_rung(base: Base, wanted: str | None) -> Rung:
+    """The highest rung that the folder allows."""
+    if wanted and wanted not in list(Rung):
+        raise BucketError(f"`{wanted}` is not a rung. Use {', '.join(Rung)}.")
+    if not base.in_repository:
+        if wanted not in (None, Rung.INLINE):
+            raise BucketError(f"the {wanted} rung needs a git repository. Run `git init` first.")
+        return Rung.INLINE
+    # Worktrees hold only what is committed.
+    unseen = not has_commits(base) and any(p.name not in (".git", "bucket.toml") for p in base.config.root.iterdir())
+    if earlier := base.journal.recall("ask-dirty"):  # the files of a project that began on the sequential rung
+        unseen |= any(entry != "bucket.toml" and entry in earlier for entry in dirty_paths(base.git, "??"))
+    if unseen and wanted == Rung.FULL:
+        raise BucketError("the full rung works from commits, and some of your files are in none. Commit them first.")
+    return Rung(wanted or (Rung.SEQUENTIAL if unseen else Rung.FULL))
+
+
+def root_commit(base: Base) -> None:
+    """A new repository needs a commit to branch from. It is empty, so nothing of the user's goes into it."""
+    if not has_commits(base):
+        base.git("commit", "-q", "--allow-empty", "--only", "-m", "chore: start the project", timeout=base.timeout)
+
+
+class InPlace:
+    """Implements `Workspace`."""
+
+    def __init__(self, folders: FolderWorkers, agents: Agents, checker: ChangeChecker, base: Base, rung: Rung) -> None:
+        self.folders, self.agents, self.checker, self.base, self.rung = folders, agents, checker, base, rung
+        self.host = folders.host
+
+    def locate(self, assignment: Assignment, checks: Sequence[Check]) -> tuple[Position, bool]:
+        return Position(self.folders.of(assignment.id).tip, ""), False
+
+    def step(self, assignment: Assignment, job: Job) -> Result:
+        return self.agents.run_phase(job, assignment.state.cost_usd)
+
+    def check(self, assignment: Assignment) -> Checked:
+        return self.checker.check(assignment, self.folders.of(assignment.id).touched(), patch="")
+
+    def land(self, batch: Sequence[Assignment], whole: bool) -> Iterable[tuple[Assignment, Result]]:
+        return [(assignment, self._land(assignment)) for assignment in batch]
+
+    def _land(self, assignment: Assignment) -> Result:
+        state = assignment.state
+        obstacle = delivery.obstacle(assignment.task, state, assignment.policy)
+        # The changes are in the user's folder already, so a person who then resumes has accepted them.
+        accepted = state.ending is Ending.NEEDS_MERGE and obstacle == results.NeedsPerson(state.last_failure)
+        if obstacle and not accepted:
+            return obstacle
+        checks = commands_for(self.folders.shell, assignment.checks, assignment.detect).checks
+        passed = tuple(check.run for check in checks)
+        if self.rung is Rung.INLINE:
+            return results.Landed("built in place", "", "", passed)
+        with self.base.writing():
+            return self._commit(assignment, passed)
+
+    def _commit(self, assignment: Assignment, passed: tuple[str, ...]) -> Result:
+        """The files that the bucket's agents changed, and no others."""
+        git, theirs = self.host.git, set(self.base.journal.recall("ask-dirty") or [])
+        changed = set(dirty_paths(git)).intersection(assignment.paths)
+        mixed = ", ".join(sorted(changed & theirs))
+        if mixed:
+            self.host.notice(f"{mixed} held your own uncommitted edits, so the agent's are left uncommitted too")
+        paths = literal(sorted(changed - theirs - set(self.host.copies)))
+        if paths:
+            git("add", "-A", "--", *paths)
+        message = f"feat: {one_line(assignment.task.title)}\n\n{TASK_TRAILER}: {assignment.id}\n"
+        done = git.run(
+            "commit", "-q", "--allow-empty", "--only", "-F-", "--", *paths, stdin=message, timeout=self.base.timeout
+        )
+        if done.code:
+            return results.Failed(f"the commit was rejected: {tail(done.output)}")
+        commit = git("rev-parse", "HEAD")
+        self.base.expect(commit)
+        reason = f"committed as {commit[:10]}"
+        return results.Landed(f"{reason}, but for {mixed}" if mixed else reason, commit, "", passed)

@@ -1,0 +1,1 @@
+"""Calling agents, and the phases of an attempt."""

@@ -1,0 +1,75 @@
+"""The default workers: this machine's pool of worktrees."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..git.branch import Branch
+from ..git.host import Host
+from ..git.pool import Pool
+from ..git.worktree import Worktree
+from ..model.agent import AgentResult
+from ..model.events import Event
+from ..model.job import Job, Question
+from ..model.results import Result
+from ..project.load import Project
+from ..system.control import Control
+from .executing import answer
+from .phases import Phases
+
+
+class _Checkout(NamedTuple):
+    branch: Branch
+    phases: Phases
+
+
+class LocalWorkers:
+    """Implements `Workers`. A task keeps its worktree from phase to phase until it is released."""
+
+    def __init__(self, pool: Pool) -> None:
+        self.host, self.pool = pool.host, pool
+        self._worktrees: dict[str, Worktree] = {}
+        self._checkouts: dict[str, _Checkout] = {}
+
+    @classmethod
+    def open(cls, project: Project, emit: Callable[[Event], None]) -> LocalWorkers:
+        """For a remote worker's own clone, with whatever an earlier worker left there ended and saved."""
+        pool = Pool(Host(project, emit, Control()))
+        pool.recover()
+        return cls(pool)
+
+    def step(self, job: Job) -> Result:
+        task_id = job.task.id
+        if task_id not in self._worktrees:
+            self._worktrees[task_id] = self.pool.take()
+        if task_id not in self._checkouts or self._checkouts[task_id].branch.tip != job.tip:
+            worktree = self._worktrees[task_id]
+            worktree.switch(job.tip, job.branch)
+            branch = Branch(worktree, task_id, job.branch, job.tip)
+            self._checkouts[task_id] = _Checkout(branch, Phases(branch))
+        return self._checkouts[task_id].phases.run(job)
+
+    def answer(self, question: Question) -> AgentResult:
+        worktree = self.pool.take()
+        try:
+            worktree.switch(question.commit)
+            worktree.clean = False
+            return answer(worktree.shell, question)
+        finally:
+            self.pool.give_back(worktree, "HEAD")
+
+    def commits_made(self, task_id: str) -> set[str]:
+        return self._checkouts[task_id].branch.commits_made() if task_id in self._checkouts else set()
+
+    def release(self, task_id: str) -> None:
+        checkout = self._checkouts.pop(task_id, None)
+        if worktree := self._worktrees.pop(task_id, None):
+            self.pool.give_back(worktree, checkout.branch.tip if checkout else "HEAD")
+
+    def abort(self) -> None:
+        self.host.control.aborting.set()
+
+    def close(self) -> None:
+        self.pool.close()
+        self.host.git.close()

@@ -1,0 +1,161 @@
+"""The phases of an attempt: implement, verify, fix, review, resolve. The same code runs on every kind of worker."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Protocol
+
+from ..git.branch import CommitRejected
+from ..git.shell import Shell
+from ..git.worktree import SetupError
+from ..model import results
+from ..model.agent import AgentResult, Failure
+from ..model.job import Job
+from ..model.results import Position, Result, Work
+from ..model.state import Stage
+from ..system.text import one_line, tail
+from ..verify.commands import Tests, commands_for, verify
+from .executing import call_agent
+from .replies import Reply
+
+MOST_NOTES = 50
+
+
+class Place(Protocol):
+    """Where an attempt works: a branch in a worktree, or a plain folder."""
+
+    shell: Shell
+    tip: str
+
+    def catch_up(self, onto: str) -> None: ...
+    def merge(self, onto: str) -> list[str]: ...
+    def set_up(self, lines: list[str]) -> None: ...
+    def begin(self, onto: str, subject: str, own_file: str | None) -> None: ...
+    def save(self, finished: bool = True) -> None: ...
+    def soil(self) -> None: ...
+    def tidy(self) -> None: ...
+
+
+class _Ended(Exception):
+    """The agent's call has already settled the phase's result."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+
+
+class Phases:
+    """Runs one task's phases in one place, and reports what happened. It never chooses what comes next."""
+
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self._set_up_for: tuple[str, list[str]] | None = None
+        self._verify_left_files = False
+        self._agent: AgentResult | None = None
+        self._edited = False
+        self._notes: list[tuple[str, str]] = []
+
+    def run(self, job: Job) -> Result:
+        phases = {
+            Stage.IMPLEMENT: self.implement,
+            Stage.VERIFY: self.verify,
+            Stage.FIX: self.fix,
+            Stage.REVIEW: self.review,
+            Stage.RESOLVE: self.resolve,
+        }
+        self._agent, self._edited, self._notes = None, False, []
+        if self._verify_left_files:
+            self.place.tidy()
+            self._verify_left_files = False
+        with self.place.shell.logging(job.task.id, job.role or job.stage):
+            try:
+                result = phases[job.stage](job)
+            except _Ended as ended:
+                result = ended.result
+            except CommitRejected as error:
+                result = results.Failed(str(error))
+        work = Work(Position(self.place.tip, job.onto), self._edited, tuple(self._notes))
+        return replace(result, work=work, agent=self._agent)
+
+    def implement(self, job: Job) -> Result:
+        self.place.catch_up(job.onto)
+        self._try_to_set_up(job)
+        return results.Built(tail(self._call_agent(job).text, 2000))
+
+    def verify(self, job: Job) -> Result:
+        self.place.soil()
+        self._verify_left_files = True
+        try:
+            self._set_up(job)
+        except SetupError as error:
+            return results.SetupFailed(str(error))
+        shell = self.place.shell
+        checks = commands_for(shell, job.checks, job.detect).checks
+        # Which tests vanished is for the merge queue to say: this branch may predate some of the base's.
+        verification = verify(
+            shell,
+            [(check, job.task.id) for check in checks],
+            baseline=lambda check, _: Tests(ran=set(), failed=job.tolerated.get(check.run, set())),
+        )
+        return results.Red(verification.failure) if verification.failure else results.Green()
+
+    def fix(self, job: Job) -> Result:
+        self.place.catch_up(job.onto)
+        self._try_to_set_up(job)
+        self._call_agent(job)
+        return results.Fixed()
+
+    def review(self, job: Job) -> Result:
+        self._try_to_set_up(job)
+        reply = self._call_agent(job)
+        verdict = reply.verdict
+        if not verdict:
+            return results.Failed(f"the {job.role} gave no verdict. It said: {tail(reply.text, 1000) or 'nothing'}")
+        if not verdict.approved:
+            return results.Rejected(f"the {job.role} rejected it: {tail(verdict.text or reply.text, 2000)}")
+        return results.Approved(f"approve {verdict.text}".strip())
+
+    def resolve(self, job: Job) -> Result:
+        self._try_to_set_up(job)
+        if conflicts := self.place.merge(job.onto):
+            self._call_agent(job, conflicts=conflicts)
+        return results.Resolved()
+
+    def _set_up(self, job: Job) -> None:
+        lines = commands_for(self.place.shell, (), job.detect).setup
+        if self._set_up_for != (self.place.tip, lines):
+            self.place.set_up(lines)
+            self._set_up_for = (self.place.tip, lines)
+
+    def _try_to_set_up(self, job: Job) -> None:
+        """An agent can work where setup fails, and may be what fixes it."""
+        with suppress(SetupError):
+            self._set_up(job)
+
+    def _call_agent(self, job: Job, **values: object) -> Reply:
+        """Whatever the agent did is saved, however the call ends."""
+        before, subject = self.place.tip, one_line(f"chore: {job.role}: {job.task.title or job.task.id}", 72)
+        self.place.begin(job.onto, subject, job.task.path)
+        try:
+            self._agent, reply = call_agent(self.place.shell, job, verify=[c.run for c in job.checks], **values)
+        finally:
+            self._save(before)
+        if not self._agent.ok:
+            kind = results.TimedOut if self._agent.failure is Failure.TIMEOUT else results.AgentFailed
+            raise _Ended(kind(f"the {job.role} agent failed: {tail(reply.text)}"))
+        self._notes = reply.tagged("DECISION", "DEVIATION", "FOLLOW-UP")[:MOST_NOTES]
+        if "anchor" in job.context and (drift := reply.first("DRIFT")):
+            raise _Ended(results.Drifted(tail(drift)))
+        if reply.question:
+            raise _Ended(results.Asked(tail(reply.question)))
+        return reply
+
+    def _save(self, before: str) -> None:
+        finished = bool(self._agent and self._agent.ok)
+        try:
+            self.place.save(finished)
+        except CommitRejected:
+            if finished:  # otherwise the agent's own failure is the news
+                raise
+        finally:
+            self._edited = self.place.tip != before

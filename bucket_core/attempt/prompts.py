@@ -1,0 +1,60 @@
+"""Prompts: a template per role, which a preset may replace. Task text is only ever a value in them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from ..model.config import ROLES, Config
+from ..model.task import Finding, Task
+from ..project.blame import Returns
+from ..project.load import Project
+from ..project.settings import read_text
+from ..system.errors import BucketError, suggest
+
+SHIPPED = Path(__file__).with_name("prompts")
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A code block that the text cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+@cache
+def _templates(presets: tuple[Path, ...]) -> jinja2.Environment:
+    shipped = jinja2.FileSystemLoader(SHIPPED)
+    own = jinja2.FileSystemLoader([folder / "prompts" for folder in reversed(presets)], encoding="utf-8-sig")
+    loader = jinja2.ChoiceLoader([own, shipped, jinja2.PrefixLoader({"bucket": shipped})])
+    environment = jinja2.Environment(loader=loader, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    environment.filters["fenced"] = fenced
+    return environment
+
+
+def template_findings(config: Config) -> Iterator[Finding]:
+    """Faults in the presets' prompts, found before an agent is paid rather than when a role comes up."""
+    for file in (file for folder in config.preset_dirs for file in sorted(folder.glob("prompts/[!_]*.md"))):
+        if not (SHIPPED / file.name).exists():
+            yield Finding(True, f"{file} is not the prompt of any role.{suggest(file.stem, ROLES)}", announce=True)
+        try:
+            jinja2.Environment().parse(read_text(file))
+        except jinja2.TemplateSyntaxError as error:
+            yield Finding(False, f"{file}:{error.lineno}: {error.message}", "correct the template")
+
+
+def render(project: Project, role: str, task: Task, **values: object) -> str:
+    config = project.config
+    name = f"{values.get('template', role)}.md"
+    try:
+        prompt = _templates(tuple(config.preset_dirs)).get_template(name).render(role=role, task=task, **values)
+    except jinja2.TemplateError as error:
+        line = f" line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
+        raise BucketError(f"prompt template prompts/{name}{line}: {error}") from None
+    rules = [read_text(file) for folder in config.preset_dirs if (file := folder / "rules.md").is_file()]
+    added = project.plugins.collect("bucket_prompt", Returns(str), config=config, role=role, task=task)
+    extra = "\n\n".join(text.strip() for text in [*rules, *added] if text.strip())
+    return prompt.strip() + (f"\n\n# Project rules\n\n{extra}" if extra else "") + "\n"

@@ -1,1 +1,0 @@
-"""Tasks: reading them from the source, and the pure decisions about them."""

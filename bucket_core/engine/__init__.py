@@ -1,1 +1,0 @@
-"""A run. Start reading at `loop.py`."""

@@ -1,0 +1,1 @@
+"""Git: the base branch, task branches and worktrees."""

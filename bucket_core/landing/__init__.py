@@ -1,0 +1,1 @@
+"""From a finished change to the base."""

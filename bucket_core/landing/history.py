@@ -1,0 +1,48 @@
+"""The commit that lands a task, and finding it again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from ..git.base import SPEC_TRAILER, TASK_TRAILER, Base, Landing
+from ..git.host import Host
+from ..git.worktree import SetupError, Worktree
+from ..model.job import Assignment
+from ..model.state import TaskState
+from ..model.task import Task
+from ..system.git import GitError
+from ..system.text import one_line, tail
+
+OPENINGS = ("Merge ", "chore: merge ")
+"""A commit-msg hook either exempts merges or wants a conventional subject."""
+
+
+def landing_of(task: Task, state: TaskState, base: Base) -> Landing | None:
+    """Git is the truth: a task that has landed is not run again, unless its id now names a different spec."""
+    landing = base.landings().get(task.id)
+    if landing and landing.commit != state.superseded and landing.digest in ("", task.digest):
+        return landing
+    return None
+
+
+def merge_commit(
+    host: Host, base: Base, worktree: Callable[[], Worktree], assignment: Assignment, parent: str, tree: str
+) -> str:
+    """Only a repository with commit hooks pays for a worktree and a real `git merge`."""
+    task, attempt = assignment.task, assignment.state.attempt
+    message = f"branch '{assignment.branch}'\n\n{one_line(task.title)}\n\n{TASK_TRAILER}: {task.id}\n"
+    if assignment.policy.names_spec:
+        message += f"{SPEC_TRAILER}: {attempt.spec}\n"
+    if not host.git.has_commit_hooks:
+        return host.git.commit_tree(tree, [parent, attempt.tip], OPENINGS[0] + message, base.timeout)
+    place = worktree()
+    for opening in OPENINGS:
+        place.switch(parent)
+        with suppress(SetupError):  # it is here for the hooks' sake, and verify finds who broke it
+            place.set_up(host.config.setup)
+        place.clean = False
+        result = place.committing("merge", "-q", "--no-ff", "--no-log", "-m", opening + message, attempt.tip)
+        if not result.code:
+            return place.git("rev-parse", "HEAD")
+    raise GitError(f"the merge commit was rejected: {host.shown(tail(result.output))}")

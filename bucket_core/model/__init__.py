@@ -1,0 +1,1 @@
+"""Plain data: tasks, settings, a task's state, results, events and reports."""

@@ -1,0 +1,44 @@
+"""What `bucket_check_change` is shown, and what it may answer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from .task import Task
+
+Action = Literal["note", "fix", "pr", "block"]
+ACTIONS: tuple[Action, ...] = get_args(Action)
+
+
+@dataclass(frozen=True)
+class Change:
+    """All that one task's work would add to the base."""
+
+    task: Task
+    paths: list[str]
+    """Every file that it adds, edits or deletes, from the top of the repository. A rename gives both names."""
+    patch: str = field(repr=False)
+    """The whole diff. Empty where `ask` builds in place, since nothing is committed yet."""
+    task_files: list[str] = field(default_factory=list)
+    """Those of `paths` that hold tasks."""
+    summary: str = ""
+    """What the agent said that it did."""
+    base: str = ""
+    commit: str = ""
+    """`git diff base...commit` gives `patch`. Both are empty where `ask` builds in place."""
+
+
+@dataclass(frozen=True)
+class Objection:
+    action: Action
+    """`note` lets it land, `fix` sends it back to the agent, `pr` makes it a pull request, and `block` ends it."""
+    reason: str
+    kind: str = ""
+    """A short name for the flag in the report. By default, the action."""
+
+    def __post_init__(self) -> None:
+        if self.action not in ACTIONS:
+            raise ValueError(f"`{self.action}` is not an action. Use {', '.join(ACTIONS)}.")
+        if not isinstance(self.reason, str) or not self.reason.strip():
+            raise ValueError("an objection needs a reason, as text")

@@ -1,0 +1,113 @@
+"""What travels with a task through a run, and what a worker is given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from .agent import AgentResult
+from .config import Agent, Check
+from .results import Result, Started
+from .state import Policy, Stage, TaskState
+from .task import Task
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A task that a run has taken on. Other threads get a snapshot, and only the engine makes a new one."""
+
+    task: Task
+    branch: str
+    policy: Policy
+    detect: bool = False
+    """Also run whatever verify and setup commands the files suggest."""
+    context: Mapping[str, object] = field(default_factory=dict)
+    """Further values for the prompt templates."""
+    state: TaskState = field(default_factory=TaskState)
+    slot: int = 0
+    started: Started | None = None
+    """How its start found it."""
+    paths: tuple[str, ...] = ()
+    patch: str = field(default="", repr=False)
+
+    @property
+    def id(self) -> str:
+        return self.task.id
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return self.started.checks if self.started else ()
+
+
+@dataclass(frozen=True)
+class Job:
+    """One phase of an attempt, for a worker. It holds nothing but plain data."""
+
+    task: Task
+    stage: Stage
+    role: str | None
+    """The agent that the phase calls, if any."""
+    branch: str
+    tip: str
+    onto: str
+    slot: int = 1
+    checks: tuple[Check, ...] = ()
+    tolerated: Mapping[str, set[str]] = field(default_factory=dict)
+    """For each verify command, the tests that fail on the base too."""
+    detect: bool = False
+    context: Mapping[str, object] = field(default_factory=dict)
+    agent: Agent = field(default_factory=Agent)
+    max_cost: float | None = None
+
+    @property
+    def subject(self) -> str:
+        """What events call it."""
+        return self.task.id
+
+
+@dataclass(frozen=True)
+class Question:
+    """One agent call, in a worktree whose changes are thrown away. It has no branch and no state."""
+
+    role: str
+    about: Task | str
+    """The task concerned, or else a word that names the call in logs."""
+    commit: str
+    context: Mapping[str, object] = field(default_factory=dict)
+    slot: int = 1
+    agent: Agent = field(default_factory=Agent)
+    max_cost: float | None = None
+
+    @property
+    def subject(self) -> str:
+        """What events call it. The brackets keep its cost apart from that of a task with the same name."""
+        return f"({self.about})" if isinstance(self.about, str) else self.about.id
+
+    @property
+    def task(self) -> Task:
+        """For executors and prompts, which are always handed one."""
+        return Task(id=self.about) if isinstance(self.about, str) else self.about
+
+
+class Workers(Protocol):
+    """Runs phases and questions. Each slot calls from a thread of its own."""
+
+    def step(self, job: Job) -> Result:
+        """Run one phase, and leave the branch in the user's repository at its new tip.
+
+        Raise `Interrupted` after `abort`.
+        """
+
+    def answer(self, question: Question) -> AgentResult: ...
+
+    def commits_made(self, task_id: str) -> set[str]:
+        """What was committed in the task's worktree since it got it."""
+
+    def release(self, task_id: str) -> None:
+        """The task has left its slot."""
+
+    def abort(self) -> None:
+        """End all running phases now, saving their work."""
+
+    def close(self) -> None: ...

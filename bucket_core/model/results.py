@@ -1,0 +1,278 @@
+"""Results: the facts that move a task from one stage to the next. None of them says what happens next."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .agent import AgentResult
+from .change import Objection
+from .config import Check
+from .state import PullRequest
+from .task import Gap, Task
+
+
+class Position(NamedTuple):
+    """Where a task's branch stands."""
+
+    tip: str
+    onto: str
+    stacked_on: tuple[str, ...] = ()
+
+
+class Work(NamedTuple):
+    """What a phase did to the branch."""
+
+    position: Position
+    edited: bool = False
+    """Whether the agent changed it."""
+    notes: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Result:
+    work: Work | None = field(default=None, kw_only=True)
+    agent: AgentResult | None = field(default=None, kw_only=True)
+    """The agent call behind it, if there was one."""
+
+
+@dataclass(frozen=True)
+class Explained(Result):
+    reason: str
+
+
+# From the schedule, and from the start of an attempt.
+
+
+class Picked(Result):
+    """The source says that it is ready, and a slot is free."""
+
+
+@dataclass(frozen=True)
+class Started(Result):
+    task: Task
+    position: Position
+    fresh: bool
+    """The branch holds nothing that the base lacks."""
+    checks: tuple[Check, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    declared_needs: tuple[str, ...] = ()
+    """Its `depends_on` as written, before names were resolved and others inferred."""
+
+
+@dataclass(frozen=True)
+class Defined(Result):
+    wrote: bool
+    excuse: str
+
+
+# From the phases.
+
+
+@dataclass(frozen=True)
+class Built(Result):
+    summary: str
+
+
+@dataclass(frozen=True)
+class Checked(Result):
+    paths: tuple[str, ...]
+    objections: tuple[Objection, ...]
+    patch: str = field(default="", repr=False)
+
+
+class Green(Result):
+    """Verify passed in the slot."""
+
+
+@dataclass(frozen=True)
+class Red(Explained):
+    link: str = ""
+    """From a wave: a commit with the work that lands before this."""
+
+
+class SetupFailed(Red):
+    """Verify could not even begin."""
+
+
+class Fixed(Result):
+    """The agent has had its turn. Verify says whether it helped."""
+
+
+class Resolved(Result):
+    """The newer work is merged in, or an agent has tried to."""
+
+
+@dataclass(frozen=True)
+class Approved(Result):
+    verdict: str
+
+
+class Rejected(Explained):
+    """By the reviewer."""
+
+
+class Asked(Explained):
+    """The agent has a question."""
+
+
+class Drifted(Explained):
+    """The work would leave the plan's anchor."""
+
+
+class Failed(Explained):
+    """The attempt came to nothing."""
+
+
+class AgentFailed(Failed):
+    """The executor ended in an error."""
+
+
+class TimedOut(Failed):
+    """The agent ran out of time."""
+
+
+class Broken(Explained):
+    """Git cannot work with this branch."""
+
+
+class Limited(Result):
+    """A usage limit, a cost cap or a lost login cut the call short."""
+
+
+# From any stage.
+
+
+class Delayed(Explained):
+    """It cannot go on just now, through no fault of its own."""
+
+
+class Unavailable(Delayed):
+    """A plugin, such as the source, failed. The fault may pass."""
+
+
+class Withdrawn(Explained):
+    """A person has taken the task back."""
+
+
+# From the merge queue.
+
+
+@dataclass(frozen=True)
+class Conflict(Explained):
+    link: str = ""
+
+
+class SpecChanged(Result):
+    """The task no longer reads as it did."""
+
+
+class Deferred(Result):
+    """Another task of its wave has to be put right first."""
+
+
+@dataclass(frozen=True)
+class NeedsPerson(Explained):
+    """It is verified, but only a person may merge it."""
+
+    passed: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Landed(Explained):
+    commit: str
+    note: str
+    """For the source."""
+    passed: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Proposed(Result):
+    pull: PullRequest
+
+
+@dataclass(frozen=True)
+class Recorded(Result):
+    """The source has been told."""
+
+    remark: str = ""
+
+
+# From people, and from what they did in git or on the forge.
+
+
+@dataclass(frozen=True)
+class Retried(Result):
+    answer: str = ""
+    superseded: str = ""
+
+
+class Refunded(Result):
+    """Its last failure was the executor's fault."""
+
+
+class Parked(Explained):
+    """A command found gaps in its spec."""
+
+
+class Readied(Result):
+    """A command found its spec ready."""
+
+
+class Closed(Explained):
+    """By hand."""
+
+
+@dataclass(frozen=True)
+class Superseded(Result):
+    """Its id has landed before, for another spec."""
+
+    commit: str
+
+
+@dataclass(frozen=True)
+class PullUpdated(Result):
+    pull: PullRequest
+
+
+@dataclass(frozen=True)
+class PullFound(Result):
+    """Its task is in review, though the journal was lost."""
+
+    pull: PullRequest
+
+
+class PullMerged(Explained):
+    """By a person."""
+
+
+@dataclass(frozen=True)
+class PullFinished(Result):
+    """The base has it, or its task was closed without it."""
+
+    base: str
+
+
+class PullRejected(Result):
+    """Its own pull request is gone, and its commits stay a person's to merge."""
+
+
+class Stranded(Explained):
+    """A pull request that it is, or builds on, was rejected."""
+
+
+@dataclass(frozen=True)
+class MergedBelow(Result):
+    tip: str
+
+
+@dataclass(frozen=True)
+class Restacked(Result):
+    """Bucket merged the base into the branch, or found that they conflict."""
+
+    spec: str
+    in_review: bool
+    old_tip: str
+    tip: str
+    link: str
+    """Empty unless they conflict."""

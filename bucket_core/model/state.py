@@ -1,0 +1,191 @@
+"""A task's state: all that Bucket remembers of it. Only `rules.lifecycle.advance` makes a new one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ..system.text import printable
+from .change import Action, Objection
+from .config import Config
+
+
+class Stage(StrEnum):
+    # At rest. Each of these is also a status in the task's source.
+    READY = "ready"
+    PARKED = "parked"
+    BLOCKED = "blocked"
+    PULL_REQUEST = "pull-request"
+    DONE = "done"
+    # At work in a slot.
+    START = "start"
+    DEFINE = "define"
+    IMPLEMENT = "implement"
+    CHECK = "check"
+    VERIFY = "verify"
+    FIX = "fix"
+    REVIEW = "review"
+    RESOLVE = "resolve"
+    # At work elsewhere.
+    LAND = "land"
+    PROPOSE = "propose"
+
+
+class Ending(StrEnum):
+    """Why an attempt came to nothing."""
+
+    FAILED = "failed"
+    REJECTED = "rejected"
+    ASKED = "asked"
+    DRIFTED = "drifted"
+    NEEDS_MERGE = "needs-merge"
+    """Only a person may merge it, and this schedule opens no pull requests."""
+    HOPELESS = "hopeless"
+    """No further attempt can help."""
+
+
+UNKNOWN_SPEC = "unknown"
+"""Version 1 of the journal did not name the spec of every attempt. Such an attempt adopts the next that it sees."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A check that passed. It counts only for this change, this spec and these commands."""
+
+    change: str
+    spec: str
+    commands: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Attempt:
+    spec: str = ""
+    """The digest of the spec as it was last read."""
+    commands: tuple[str, ...] = ()
+    """The verify commands as they were last read."""
+
+    tip: str = ""
+    change: str = ""
+    """The last tip that an agent or a person made. Bucket's own conflict-free merges move only `tip`."""
+    onto: str = ""
+    """What the branch is measured against: the base, or the pull requests that it stacks on."""
+    link: str = ""
+    """A commit to merge along with the base: it ties in a squashed pull request, or the rest of a wave."""
+    stacked_on: tuple[str, ...] = ()
+
+    built_for: str = ""
+    """The spec that the implementer was given."""
+    checked: Evidence | None = None
+    verified: Evidence | None = None
+    approved: Evidence | None = None
+
+    to_fix: str = ""
+    conflicted: bool = False
+    fixed: bool = False
+    fixed_after_merge: bool = False
+    resolved: bool = False
+    returns: int = 0
+    """How often the merge queue has sent it back."""
+    over: bool = False
+    """It is kept only as a record, and the next start begins a new one."""
+
+    paths: tuple[str, ...] = ()
+    objections: tuple[Objection, ...] = ()
+    summary: str = ""
+    """The implementer's own account, which proves nothing."""
+    verdict: str = ""
+    notes: tuple[tuple[str, str], ...] = ()
+    """Tagged lines from the replies, such as decisions and follow-ups."""
+    passed: tuple[str, ...] = ()
+    """The verify commands that the merge queue saw pass."""
+
+    @property
+    def files(self) -> list[str]:
+        return [printable(path) for path in self.paths]
+
+    @property
+    def flags(self) -> list[dict[str, str]]:
+        return [{"kind": objection.kind or objection.action, "text": objection.reason} for objection in self.objections]
+
+    def objected(self, action: Action) -> str:
+        """The reasons of the objections that ask for this action."""
+        return "; ".join(objection.reason for objection in self.objections if objection.action == action)
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    branch: str
+    base: str
+    tip: str
+    onto: str
+    title: str
+    description: str
+    why: str
+    stacked_on: tuple[str, ...] = ()
+    verdict: str = ""
+    summary: str = ""
+    url: str = ""
+    note: str = ""
+    """Why it is not published, or needs attention."""
+    checked: str = ""
+    """The base commit up to which no merge of it was found."""
+    unpulled: str = ""
+    """The forge's merge commit, until the local base has it."""
+
+    @property
+    def outline(self) -> str:
+        return "\n".join(filter(None, [self.url, self.why, self.note]))
+
+
+@dataclass(frozen=True)
+class TaskState:
+    stage: Stage = Stage.READY
+    reason: str = ""
+    """Why it is at this stage, in words for the source."""
+    recorded: bool = True
+    """False from the moment that it comes to rest until its source has been told."""
+
+    attempt: Attempt = Attempt()
+    failures: int = 0
+    """Attempts used up."""
+    ending: Ending | None = None
+    last_failure: str = ""
+    answers: tuple[str, ...] = ()
+    cost_usd: float = 0
+    """Spent since it was last retried or finished."""
+
+    auto_defined: bool = False
+    define_excuse: str = ""
+    """Set once auto-define has had its one try, to say why any gap remains."""
+    pull_only: str = ""
+    """Why its commits may reach the base only by a person's hand."""
+    pull: PullRequest | None = None
+    merged_below: tuple[str, ...] = ()
+    """The last tips of merged pull requests beneath it, until it has been restacked."""
+
+    landed: str = ""
+    """The commit that finished it, if one did."""
+    superseded: str = ""
+    """An earlier landing of this id that no longer counts."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The settings that the table of transitions obeys."""
+
+    max_attempts: int = 3
+    max_task_cost: float | None = None
+    deliver: str = "merge"
+    reviewer: str | None = "review"
+    """The role that must approve the work, if any."""
+    fixes_rejection: bool = False
+    """A rejection goes to `fix`, rather than ending the attempt."""
+    opens_pull_requests: bool = True
+    checks_readiness: bool = True
+    names_spec: bool = True
+    """The landing commit names the spec's digest. Not needed where the id already does."""
+
+    @classmethod
+    def of(cls, config: Config) -> Policy:
+        """That of `bucket loop`."""
+        return cls(config.max_attempts, config.max_task_cost, config.deliver, "review" if config.review else None)

@@ -1,0 +1,1 @@
+"""Pull requests. Nothing here merges one."""

@@ -1,0 +1,99 @@
+"""Describing a pull request, and publishing it on the forge."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import replace
+
+from ..git.branch import task_ref
+from ..git.host import Host
+from ..model.forge import Proposal
+from ..model.job import Assignment
+from ..model.results import Proposed
+from ..model.state import PullRequest, TaskState
+from ..model.task import Task
+from ..project.blame import Returns
+from ..rules.readiness import CRITERIA, GOAL
+from ..rules.spec import NOTE, Spec
+from ..store.runs import Runs
+from ..system.errors import BucketError
+from ..system.text import money, one_line, safe_name
+from .stack import Stacks
+
+LONGEST_DESCRIPTION = 60_000
+"""GitHub refuses a body of more than 65,536 characters."""
+
+
+def describe(task: Task, state: TaskState, cost: str) -> str:
+    spec, attempt = Spec(task.body), state.attempt
+    goal, criteria = spec.find(*GOAL), spec.find(*CRITERIA)
+    notes = NOTE.findall(task.body)
+    if not notes and state.auto_defined:
+        notes = ["> AUTO-DEFINED: an agent wrote part of this task's spec. Check the spec as well as the code."]
+    verified = "\n".join(f"- passed: `{line}`" for line in attempt.passed) or "No verify commands are set."
+    flags = "\n".join(f"- {one_line(objection.reason, 1000)}" for objection in attempt.objections)
+    parts = [
+        *notes,
+        f"Task `{task.id}`. This is a pull request because {state.reason}.",
+        f"Merge first: {', '.join(attempt.stacked_on)}." if attempt.stacked_on else "",
+        f"## Goal\n\n{(goal.text if goal else spec.opening)[:20_000]}",
+        f"## Acceptance criteria\n\n{criteria.text[:20_000]}" if criteria else "",
+        f"## Verified by Bucket\n\n{verified}",
+        f"## Flags\n\n{flags}" if flags else "",
+        f"## Review\n\nVerdict: {attempt.verdict or 'not reviewed'}",
+        f"## The agent's own account\n\n{attempt.summary}" if attempt.summary else "",
+        f"## Cost\n\n{cost}",
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+class Proposer:
+    def __init__(self, stacks: Stacks, host: Host, runs: Runs) -> None:
+        self.stacks, self.host, self.runs = stacks, host, runs
+        self.base, self.git = stacks.base, host.git
+
+    def propose(self, assignment: Assignment) -> Proposed:
+        task, state, attempt = assignment.task, assignment.state, assignment.state.attempt
+        self.stacks.hold(task.id, attempt.tip)
+        self.git.set_ref(task_ref("pin", task.id), attempt.tip)  # outlives a deleted branch
+        description = describe(task, state, money(*self.runs.cost_of(task.id)))
+        pull = PullRequest(
+            branch=assignment.branch,
+            base=self.base.name,
+            tip=attempt.tip,
+            onto=attempt.onto,
+            title=one_line(self.host.shown(task.title or task.id)),
+            description=self.host.shown(description)[:LONGEST_DESCRIPTION],
+            why=self.host.shown(state.reason),
+            stacked_on=attempt.stacked_on,
+            url=state.pull.url if state.pull else "",
+            verdict=attempt.verdict,
+            summary=attempt.summary,
+        )
+        return Proposed(self.published(task.id, pull) if "forge" in self.host.project.seats else pull)
+
+    def published(self, task_id: str, pull: PullRequest) -> PullRequest:
+        """Push and open it if that is safe. Otherwise it stays local, and its `note` says why."""
+        try:
+            proposal = self._proposal(task_id, pull)
+            url = self.host.project.ask("forge", "bucket_publish_pull", Returns(str), proposal=proposal)
+        except BucketError as error:
+            why = self.host.shown(str(error))
+            return replace(pull, note=f"not pushed: {why}\nThen: bucket pr publish {shlex.quote(task_id)}")
+        return replace(pull, url=url, note="")
+
+    def _proposal(self, task_id: str, pull: PullRequest) -> Proposal:
+        base, tip, published = self.base.name, self.stacks.tip_of(pull), self.stacks.published_base()
+        if not published:
+            raise BucketError(f"the remote is not known to have `{base}`. Push or fetch it.")
+        if not self.git.contains(published, self.git("merge-base", tip, self.base.tip())):
+            raise BucketError(f"it holds unpushed commits of your local `{base}`. Push `{base}` first.")
+        below = self.stacks.among(pull.stacked_on)
+        if local := [name for name, other in below.items() if not other.url or other.note]:
+            raise BucketError(f"it stacks on {', '.join(local)}, which must be published first.")
+        target = next((_public_name(name, other) for name, other in below.items()), base)
+        return Proposal(_public_name(task_id, pull), tip, target, pull.title, pull.description)
+
+
+def _public_name(task_id: str, pull: PullRequest) -> str:
+    return pull.branch if pull.branch.startswith("bucket/") else f"bucket/{safe_name(task_id)}"

@@ -1,0 +1,153 @@
+"""Noticing what people have done with open pull requests.
+
+Each function yields results for tasks, and counts on the caller to apply one before it asks for the next.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from enum import StrEnum
+
+from ..git.branch import task_ref
+from ..git.host import Host
+from ..git.merges import merged_into
+from ..model import results
+from ..model.forge import PullState
+from ..model.results import Result
+from ..model.state import PullRequest, TaskState
+from ..model.task import DONE, READY, REVIEW, Task
+from ..project.blame import Returns
+from ..rules.graph import Backlog, dependents
+from ..system.errors import BucketError
+from .stack import Stacks
+
+News = Iterator[tuple[Task, Result]]
+
+
+class Fate(StrEnum):
+    OPEN = "open"
+    MERGED = "merged"
+    UNPULLED = "unpulled"
+    """Merged on the forge, but not in the local base yet."""
+    CLOSED = "closed"
+    """A person set its task to done, and git shows no merge."""
+    REJECTED = "rejected"
+
+
+class PullSync:
+    def __init__(self, stacks: Stacks, host: Host) -> None:
+        self.stacks, self.host = stacks, host
+        self.states, self.base, self.git, self.config = stacks.states, stacks.base, host.git, host.config
+
+    def fate(self, task: Task | None, pull: PullRequest) -> tuple[Fate, str]:
+        """With the forge's merge commit, or the reason for a rejection. Changes nothing."""
+        base, on_forge = self.base.tip(), self._on_forge(pull)
+        if any(merged_into(self.git, base, tip, pull.checked) for tip in {self.stacks.tip_of(pull), pull.tip}):
+            return Fate.MERGED, ""
+        if commit := on_forge.merge_commit or pull.unpulled:
+            return Fate.MERGED if self.git.contains(base, commit) else Fate.UNPULLED, commit
+        if task and task.status == DONE:
+            return Fate.CLOSED, ""
+        if on_forge.state == "closed":
+            return Fate.REJECTED, "it was closed on the forge without being merged"
+        if task and task.closed:
+            return Fate.REJECTED, f"its task was set to {task.status} without it being merged"
+        if not pull.url and not self.git.tip_of(pull.branch):
+            return Fate.REJECTED, f"its branch was deleted without being merged (it was at {pull.tip[:12]})"
+        return Fate.OPEN, ""
+
+    def _on_forge(self, pull: PullRequest) -> PullState:
+        if not pull.url or "forge" not in self.host.project.seats:
+            return PullState("open")
+        try:
+            state: PullState = self.host.project.ask("forge", "bucket_pull_state", Returns(PullState), url=pull.url)
+        except BucketError as error:
+            self.host.notice(f"cannot tell the state of {pull.url}: {error}")
+            return PullState("open")
+        return state
+
+    def follow_up(self, backlog: Backlog, busy: Collection[str]) -> News:
+        """Close what was merged, block what depended on a rejection, and restack what stood on a merge."""
+        yield from self._find_lost(backlog, busy)
+        needed = {need for name in busy if name in backlog.tasks for need in backlog.tasks[name].depends_on}
+        for name, pull in self.stacks.all().items():
+            if name not in busy and name not in needed and pull.base == self.base.name:
+                yield from self._follow(backlog, name, pull)
+        for name, state in self.states.unfinished().items():
+            if state.merged_below and name in backlog.tasks and name not in busy:
+                yield from self._restack(self.stacks.source.view(name) or backlog.tasks[name], state)
+
+    def _follow(self, backlog: Backlog, name: str, pull: PullRequest) -> News:
+        listed, base = backlog.tasks.get(name), self.base.tip()
+        task = listed or Task(id=name)  # a source may leave closed tasks out
+        fate, detail = self.fate(listed, pull)
+        if fate is Fate.OPEN and pull.checked != base:
+            yield task, results.PullUpdated(replace(pull, checked=base))
+        if fate is Fate.UNPULLED:
+            yield task, results.PullUpdated(replace(pull, unpulled=detail))
+        if fate is Fate.REJECTED:
+            yield from self.reject(backlog, name, detail)
+        if fate in (Fate.MERGED, Fate.UNPULLED) and listed and not listed.closed:
+            yield task, results.PullMerged(f"Its pull request ({pull.url or pull.branch}) was merged by a person.")
+        if fate is Fate.MERGED:
+            for above in self._built_on(backlog, name):
+                yield above, results.MergedBelow(self.stacks.tip_of(pull))
+            self.states.journal.release(name)
+        if fate in (Fate.MERGED, Fate.CLOSED):
+            yield task, results.PullFinished(base)
+
+    def _built_on(self, backlog: Backlog, name: str) -> Iterator[Task]:
+        for other, state in self.states.unfinished().items():
+            task = backlog.tasks.get(other)
+            if (
+                task
+                and state.pull_only
+                and name in backlog.needs(task)
+                and self.git.tip_of(self.config.branch_of(other))
+            ):
+                yield task
+
+    def _find_lost(self, backlog: Backlog, busy: Collection[str]) -> News:
+        """A task in review whose state was lost with the journal is still a pull request."""
+        in_review = {task.id: task for task in backlog.tasks.values() if task.status == REVIEW}
+        for task in in_review.values():
+            if task.id in busy or self.states.get(task.id).pull:
+                continue
+            branch = self.config.branch_of(task.id)
+            if tip := self.git.tip_of(branch) or self.git.resolve(task_ref("pin", task.id)):
+                self.stacks.hold(task.id, tip)
+                why = "it was in review when the journal was lost"
+                onto = self.git("merge-base", self.base.tip(), tip)
+                below = tuple(name for name in task.depends_on if name in in_review)
+                yield (
+                    task,
+                    results.PullFound(PullRequest(branch, self.base.name, tip, onto, task.title, why, why, below)),
+                )
+
+    def reject(self, backlog: Backlog, name: str, why: str) -> News:
+        """Block the task, its dependents, and every pull request higher up its stack."""
+        stack = {name} | dependents({other: pull.stacked_on for other, pull in self.stacks.all().items()}, name)
+        for task in backlog.tasks.values():
+            if (task.id in stack or name in task.depends_on) and task.status in (READY, REVIEW):
+                yield task, results.Stranded(f"the pull request of {name} was rejected: {why}")
+        yield backlog.tasks.get(name) or Task(id=name), results.PullRejected()
+
+    def _restack(self, task: Task, state: TaskState) -> News:
+        """Merge the base into a stacked branch, so that it can be verified again."""
+        git, branch, trunk = self.git, self.config.branch_of(task.id), self.stacks.trunk()
+        old_tip = git.tip_of(branch)
+        if not old_tip or task.status not in (READY, REVIEW):
+            return
+        if branch in git.checkouts().values():
+            self.host.notice(f"{branch} is checked out, so {self.base.name} is not merged into it yet")
+            return
+        # After a squash git sees no link between the two. This commit, with the base's files, supplies it.
+        link = trunk
+        if squashed := [tip for tip in state.merged_below if not git.contains(trunk, tip)]:
+            link = git.commit_tree(git.tree(trunk), [trunk, *squashed], "Merge the pull requests beneath\n")
+        tree, tip = git.merge_trees(link, old_tip)[0], old_tip
+        if tree and not git.contains(old_tip, trunk):
+            tip = git.commit_tree(tree, [old_tip, trunk], f"Merge {self.base.name} into {branch}\n")
+            git.set_ref(f"refs/heads/{branch}", tip, old_tip)
+        yield task, results.Restacked(task.digest, task.status == REVIEW, old_tip, tip, "" if tree else link)

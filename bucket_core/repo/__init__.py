@@ -1,1 +1,0 @@
-"""Git: the base branch and the worktrees."""

@@ -1,0 +1,221 @@
+"""The transitions of a task at work. `lifecycle.TABLE` says when each applies."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..model import results
+from ..model.report import Outcome
+from ..model.state import UNKNOWN_SPEC, Attempt, Ending, Policy, Stage, TaskState
+from ..model.task import AUTONOMOUS
+from ..system.text import money
+from . import delivery
+from .effects import Move, Record, leave, perform, rest
+from .evidence import for_change, for_commands, next_stage
+
+MOST_RETURNS = 5
+"""How often the merge queue may send one attempt back."""
+MOST_PATHS = 1000
+CALLS_AGENT = (Stage.DEFINE, Stage.IMPLEMENT, Stage.FIX, Stage.REVIEW, Stage.RESOLVE)
+
+
+def go_on(state: TaskState, _result: results.Result, policy: Policy) -> Move:
+    return _proceed(state, state.attempt, policy)
+
+
+def _proceed(state: TaskState, attempt: Attempt, policy: Policy) -> Move:
+    return _enter(replace(state, attempt=attempt), next_stage(attempt, policy), policy)
+
+
+def _enter(state: TaskState, stage: Stage, policy: Policy) -> Move:
+    cap = policy.max_task_cost
+    if stage in CALLS_AGENT and cap is not None and state.cost_usd >= cap:
+        reason = f"it has cost {money(state.cost_usd)}, and the cap for one task is {money(cap)}"
+        return _end_attempt(state, Ending.HOPELESS, reason, policy)
+    return perform(state, stage)
+
+
+def _end_attempt(state: TaskState, ending: Ending, reason: str, policy: Policy) -> Move:
+    state = replace(
+        state,
+        attempt=replace(state.attempt, over=True),
+        failures=state.failures + 1,
+        ending=ending,
+        last_failure=f"it asked: {reason}" if ending is Ending.ASKED else reason,
+    )
+    if ending in (Ending.FAILED, Ending.REJECTED) and state.failures < policy.max_attempts:
+        return leave(state, Outcome.WAITING, f"attempt {state.failures} failed: {reason}")
+    return rest(state, Stage.BLOCKED, reason)
+
+
+# Starting.
+
+
+def picked(state: TaskState, _result: results.Picked, _policy: Policy) -> Move:
+    if state.stage is Stage.BLOCKED and not state.recorded:
+        return state, [Record()]
+    if state.stage is Stage.BLOCKED:  # its source says ready, so a person has reopened it by hand
+        state = replace(state, failures=0, cost_usd=0)
+    return perform(replace(state, define_excuse="", landed=""), Stage.START)
+
+
+def started(state: TaskState, result: results.Started, policy: Policy) -> Move:
+    task = result.task
+    state = replace(
+        state,
+        pull_only=delivery.pull_only(task, state, policy.deliver, result.fresh),
+        auto_defined=state.auto_defined or task.auto_defined,
+    )
+    if result.gaps and task.autonomy == AUTONOMOUS and not state.define_excuse:
+        return _enter(state, Stage.DEFINE, policy)
+    if result.gaps:
+        return rest(state, Stage.PARKED, "\n".join([*map(str, result.gaps), state.define_excuse]).strip())
+    return _proceed(state, _resumed(state.attempt, result), policy)
+
+
+def _resumed(attempt: Attempt, result: results.Started) -> Attempt:
+    spec, position = result.task.digest, result.position
+    if attempt.over or result.fresh:
+        attempt = Attempt()
+    if attempt.spec == UNKNOWN_SPEC:
+        attempt = replace(
+            attempt,
+            spec=spec,
+            built_for=spec if attempt.built_for else "",
+            approved=replace(attempt.approved, spec=spec) if attempt.approved else None,
+        )
+    if attempt.spec != spec:  # a new spec gets its own fix and its own resolve
+        attempt = replace(attempt, to_fix="", conflicted=False, fixed=False, fixed_after_merge=False, resolved=False)
+    return replace(
+        attempt,
+        spec=spec,
+        commands=tuple(check.run for check in result.checks),
+        tip=position.tip,
+        change=attempt.change if position.tip == attempt.tip else position.tip,
+        onto=position.onto,
+        stacked_on=position.stacked_on,
+        checked=None,  # the plugins and their settings may have changed, and no digest would show it
+    )
+
+
+def defined(state: TaskState, result: results.Defined, _policy: Policy) -> Move:
+    state = replace(state, auto_defined=state.auto_defined or result.wrote, define_excuse=result.excuse)
+    return perform(state, Stage.START)
+
+
+# The phases.
+
+
+def built(state: TaskState, result: results.Built, policy: Policy) -> Move:
+    attempt = replace(state.attempt, built_for=state.attempt.spec, summary=result.summary)
+    return _proceed(state, attempt, policy)
+
+
+def checked(state: TaskState, result: results.Checked, policy: Policy) -> Move:
+    attempt = replace(state.attempt, paths=result.paths[:MOST_PATHS], objections=result.objections, checked=None)
+    state = replace(state, attempt=attempt)
+    if reason := attempt.objected("block"):
+        return _end_attempt(state, Ending.HOPELESS, reason, policy)
+    reason = attempt.objected("fix")
+    # Work that goes to a person anyway gets its one fix, and then goes to them with the objection.
+    if reason and not (attempt.fixed and attempt.objected("pr")):
+        return _fix_once(state, Ending.FAILED, reason, policy)
+    return _proceed(state, replace(attempt, checked=for_change(attempt)), policy)
+
+
+def green(state: TaskState, _result: results.Green, policy: Policy) -> Move:
+    return _proceed(state, replace(state.attempt, verified=for_commands(state.attempt)), policy)
+
+
+def red(state: TaskState, result: results.Red, policy: Policy) -> Move:
+    return _fix_once(state, Ending.FAILED, result.reason, policy)
+
+
+def _fix_once(state: TaskState, ending: Ending, reason: str, policy: Policy) -> Move:
+    if state.attempt.fixed:
+        return _end_attempt(state, ending, reason, policy)
+    return _proceed(state, replace(state.attempt, to_fix=reason), policy)
+
+
+def fixed(state: TaskState, _result: results.Fixed, policy: Policy) -> Move:
+    return _proceed(state, replace(state.attempt, to_fix="", fixed=True), policy)
+
+
+def approved(state: TaskState, result: results.Approved, policy: Policy) -> Move:
+    return _proceed(state, replace(state.attempt, approved=for_change(state.attempt), verdict=result.verdict), policy)
+
+
+def rejected(state: TaskState, result: results.Rejected, policy: Policy) -> Move:
+    if policy.fixes_rejection:
+        return _fix_once(state, Ending.REJECTED, result.reason, policy)
+    return _end_attempt(state, Ending.REJECTED, result.reason, policy)
+
+
+def resolved(state: TaskState, result: results.Resolved, policy: Policy) -> Move:
+    by_agent = state.attempt.resolved or result.agent is not None
+    return _proceed(state, replace(state.attempt, conflicted=False, resolved=by_agent), policy)
+
+
+def asked(state: TaskState, result: results.Asked, policy: Policy) -> Move:
+    return _end_attempt(state, Ending.ASKED, result.reason, policy)
+
+
+def drifted(state: TaskState, result: results.Drifted, policy: Policy) -> Move:
+    return _end_attempt(state, Ending.DRIFTED, result.reason, policy)
+
+
+def failed(state: TaskState, result: results.Failed, policy: Policy) -> Move:
+    return _end_attempt(state, Ending.FAILED, result.reason, policy)
+
+
+def broken(state: TaskState, result: results.Broken, policy: Policy) -> Move:
+    return _end_attempt(state, Ending.HOPELESS, result.reason, policy)
+
+
+def delayed(state: TaskState, result: results.Delayed, _policy: Policy) -> Move:
+    return leave(state, Outcome.WAITING, result.reason)
+
+
+def withdrawn(state: TaskState, result: results.Withdrawn, _policy: Policy) -> Move:
+    return leave(state, Outcome.SKIPPED, result.reason)
+
+
+# Back from the merge queue.
+
+
+def _returned(state: TaskState, link: str = "") -> TaskState:
+    attempt = state.attempt
+    return replace(state, attempt=replace(attempt, returns=attempt.returns + 1, link=link or attempt.link))
+
+
+def conflict(state: TaskState, result: results.Conflict, policy: Policy) -> Move:
+    if state.attempt.resolved or state.attempt.returns >= MOST_RETURNS:
+        return _end_attempt(state, Ending.FAILED, result.reason, policy)
+    state = _returned(state, result.link)
+    return _proceed(state, replace(state.attempt, conflicted=True), policy)
+
+
+def red_after_merge(state: TaskState, result: results.Red, policy: Policy) -> Move:
+    if state.attempt.fixed_after_merge:
+        return _end_attempt(state, Ending.FAILED, result.reason, policy)
+    state = _returned(state, result.link)
+    return _proceed(state, replace(state.attempt, to_fix=result.reason, fixed_after_merge=True), policy)
+
+
+def checked_after_merge(state: TaskState, result: results.Checked, policy: Policy) -> Move:
+    if state.attempt.returns >= MOST_RETURNS:
+        return _end_attempt(state, Ending.FAILED, "the files that it touches kept moving", policy)
+    return checked(_returned(state), result, policy)
+
+
+def spec_changed(state: TaskState, _result: results.SpecChanged, policy: Policy) -> Move:
+    if state.attempt.returns >= MOST_RETURNS:
+        return _end_attempt(state, Ending.FAILED, "its spec kept changing while it was built", policy)
+    return perform(_returned(state), Stage.START)
+
+
+def needs_person(state: TaskState, result: results.NeedsPerson, policy: Policy) -> Move:
+    state = replace(state, attempt=replace(state.attempt, passed=result.passed))
+    if not policy.opens_pull_requests:
+        return _end_attempt(state, Ending.NEEDS_MERGE, result.reason, policy)
+    return perform(replace(state, reason=result.reason, pull_only=state.pull_only or result.reason), Stage.PROPOSE)

@@ -1,0 +1,172 @@
+"""The transitions of a task that comes to rest, or that a person moves. `lifecycle.TABLE` says when each applies."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..model import results
+from ..model.report import Outcome
+from ..model.state import Attempt, Policy, Stage, TaskState
+from .effects import Announce, Move, leave, rest
+from .evidence import for_change
+
+# Coming to rest.
+
+
+def landed(state: TaskState, result: results.Landed, _policy: Policy) -> Move:
+    succeeded = bool(state.attempt.built_for) and not state.attempt.over
+    attempt = replace(state.attempt, passed=result.passed or state.attempt.passed)
+    state, effects = rest(replace(state, attempt=attempt, landed=result.commit), Stage.DONE, result.note)
+    return state, [Announce(Outcome.MERGED, result.reason, succeeded), *effects]
+
+
+def landed_too_late(state: TaskState, _result: results.SpecChanged, _policy: Policy) -> Move:
+    reason = f"it landed as {state.landed[:10]}, but its spec changed just then, so it is not done"
+    state = replace(state, attempt=replace(state.attempt, over=True), landed="", superseded=state.landed)
+    return leave(state, Outcome.WAITING, reason)
+
+
+def proposed(state: TaskState, result: results.Proposed, _policy: Policy) -> Move:
+    return rest(replace(state, pull=result.pull), Stage.PULL_REQUEST, state.reason)
+
+
+def recorded(state: TaskState, result: results.Recorded, _policy: Policy) -> Move:
+    state = replace(state, recorded=True)
+    finished = replace(state.attempt, over=True)
+    match state.stage:
+        case Stage.DONE:
+            return replace(_with_fresh_attempts(state), attempt=finished, last_failure="", answers=()), []
+        case Stage.PULL_REQUEST:
+            assert state.pull
+            return replace(state, attempt=finished), [Announce(Outcome.PR, state.pull.outline, succeeded=True)]
+        case Stage.BLOCKED:
+            return state, [Announce(Outcome.BLOCKED, f"{state.reason}\n{result.remark}".strip())]
+        case Stage.PARKED:
+            return state, [Announce(Outcome.PARKED, state.reason)]
+    return state, []
+
+
+def not_recorded(state: TaskState, result: results.Delayed, _policy: Policy) -> Move:
+    """It stays where it is, and the write is tried again when it is next picked or found landed."""
+    return state, [] if state.stage is Stage.DONE else [Announce(Outcome.WAITING, result.reason)]
+
+
+def overtaken(state: TaskState, result: results.Withdrawn, _policy: Policy) -> Move:
+    """A person has given it another status meanwhile, and theirs stands."""
+    return replace(state, recorded=True), [Announce(Outcome.SKIPPED, result.reason)]
+
+
+def _with_fresh_attempts(state: TaskState) -> TaskState:
+    return replace(state, failures=0, cost_usd=0)
+
+
+# People and their commands.
+
+
+def retried(state: TaskState, result: results.Retried, _policy: Policy) -> Move:
+    state = replace(
+        _with_fresh_attempts(state),
+        attempt=replace(state.attempt, over=True),
+        answers=(*state.answers, result.answer) if result.answer else state.answers,
+        landed="",
+        superseded=result.superseded,
+    )
+    return rest(state, Stage.READY)
+
+
+def closed(state: TaskState, result: results.Closed, _policy: Policy) -> Move:
+    return rest(replace(state, landed=""), Stage.DONE, result.reason)
+
+
+def parked(state: TaskState, result: results.Parked, _policy: Policy) -> Move:
+    return rest(state, Stage.PARKED, result.reason)
+
+
+def readied(state: TaskState, _result: results.Readied, _policy: Policy) -> Move:
+    return rest(_with_fresh_attempts(state) if state.stage is Stage.BLOCKED else state, Stage.READY)
+
+
+def defined(state: TaskState, result: results.Defined, _policy: Policy) -> Move:
+    return replace(state, auto_defined=state.auto_defined or result.wrote), []
+
+
+def superseded(state: TaskState, result: results.Superseded, _policy: Policy) -> Move:
+    if state.stage is Stage.DONE:
+        state = replace(state, stage=Stage.READY, recorded=True, attempt=replace(state.attempt, over=True))
+    return replace(state, superseded=result.commit, landed=""), []
+
+
+def refunded(state: TaskState, _result: results.Refunded, _policy: Policy) -> Move:
+    if state.stage in (Stage.DONE, Stage.PULL_REQUEST):
+        return state, []
+    news = Announce(Outcome.WAITING, "the run halted; no attempt was used")
+    if state.stage is not Stage.PARKED:  # a failed auto-define parks the task, and uses no attempt
+        state = replace(state, failures=max(0, state.failures - 1))
+    if state.stage is Stage.READY:
+        return state, [news]
+    state, effects = rest(state, Stage.READY)
+    return state, [news, *effects]
+
+
+# Open pull requests.
+
+
+def pull_found(state: TaskState, result: results.PullFound, _policy: Policy) -> Move:
+    pull_only = state.pull_only or result.pull.why
+    return replace(state, stage=Stage.PULL_REQUEST, recorded=True, pull=result.pull, pull_only=pull_only), []
+
+
+def pull_updated(state: TaskState, result: results.PullUpdated, _policy: Policy) -> Move:
+    return replace(state, pull=result.pull if state.pull else None), []
+
+
+def pull_merged(state: TaskState, result: results.PullMerged, _policy: Policy) -> Move:
+    state, effects = rest(replace(state, landed=""), Stage.DONE, result.reason)
+    return state, [Announce(Outcome.MERGED, "a person merged its pull request"), *effects]
+
+
+def pull_finished(state: TaskState, result: results.PullFinished, _policy: Policy) -> Move:
+    state = replace(state, stage=Stage.DONE, recorded=True, attempt=replace(state.attempt, over=True))
+    return replace(state, pull=None, pull_only="", merged_below=(), landed=result.base), []
+
+
+def pull_rejected(state: TaskState, _result: results.PullRejected, _policy: Policy) -> Move:
+    stage = Stage.READY if state.stage is Stage.PULL_REQUEST else state.stage
+    return replace(state, stage=stage, pull=None), []
+
+
+def stranded(state: TaskState, result: results.Stranded, _policy: Policy) -> Move:
+    return rest(replace(state, ending=None), Stage.BLOCKED, result.reason)
+
+
+def merged_below(state: TaskState, result: results.MergedBelow, _policy: Policy) -> Move:
+    return replace(state, merged_below=(*state.merged_below, result.tip)), []
+
+
+def restacked(state: TaskState, result: results.Restacked, _policy: Policy) -> Move:
+    """A pull request goes through the merge queue again, with the approval that it had."""
+    attempt = state.attempt
+    if result.in_review and state.pull and not attempt.built_for:  # only the pull request is known
+        pull = state.pull
+        attempt = Attempt(spec=result.spec, built_for=result.spec, tip=pull.tip, change=pull.tip, summary=pull.summary)
+        attempt = replace(attempt, verdict=pull.verdict, approved=for_change(attempt) if pull.verdict else None)
+    elif not result.in_review and attempt.over:
+        attempt = Attempt()
+    attempt = replace(
+        attempt,
+        change=attempt.change if result.old_tip == attempt.tip else result.old_tip,
+        tip=result.tip,
+        link=result.link,
+        conflicted=bool(result.link and attempt.built_for),
+        onto="",
+        over=False,
+    )
+    state = replace(state, attempt=attempt, merged_below=())
+    if not result.in_review:
+        return state, []
+    attempt = replace(attempt, fixed=False, fixed_after_merge=False, resolved=False, returns=0)
+    state, effects = rest(replace(state, attempt=attempt), Stage.READY)
+    return state, [
+        Announce(Outcome.WAITING, "the pull request beneath it was merged, so it is verified again"),
+        *effects,
+    ]

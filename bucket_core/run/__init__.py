@@ -1,0 +1,1 @@
+"""A run: the engine that owns the tasks' state, and the loop's schedule."""

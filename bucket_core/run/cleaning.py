@@ -1,0 +1,43 @@
+"""`bucket clean`: removing what holds no work."""
+
+from __future__ import annotations
+
+from ..git.base import Base
+from ..git.branch import task_ref
+from ..git.merges import merged_into
+from ..git.pool import Pool
+from ..store.states import States
+from ..system.errors import BucketError
+from ..system.files import private_dir, try_lock
+
+
+def remove_unneeded(base: Base, pool: Pool, states: States) -> dict[str, str | None]:
+    """Everything that was looked at, with the reason for keeping it, or `None` if it was removed."""
+    git, config, tip = base.git, base.config, base.tip()
+    if not (lock := try_lock(private_dir(config.state_dir) / "run.lock")):
+        raise BucketError("a run is active. Clean when it has ended, or end it with `bucket stop`.")
+    with lock:
+        results = {str(path): why for path, why in pool.remove_unneeded("*").items()}
+        in_use = set(git.checkouts().values())
+        for name in dict.fromkeys([*base.landings(), *states.stages()]):
+            branch = config.branch_of(name)
+            commit = git.tip_of(branch)
+            if not commit or branch == base.name:
+                continue
+            why = None
+            if branch in in_use:
+                why = "it is checked out"
+            elif not merged_into(git, tip, commit):
+                why = f"it holds commits that {base.name} lacks"
+            elif states.get(name).pull:
+                why = "its pull request is merged, and the next run closes the task"
+            else:
+                git(
+                    "update-ref",
+                    "--stdin",
+                    stdin=f"delete refs/heads/{branch} {commit}\ndelete {task_ref('pin', name)}\n",
+                )
+            results[f"branch {branch}"] = why
+        for ref in git("for-each-ref", "--format=%(refname)", "refs/bucket/rescued", "refs/bucket/saved").splitlines():
+            results[ref] = "it holds work that is on no branch"
+    return results

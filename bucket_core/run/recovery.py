@@ -1,0 +1,26 @@
+"""Clearing up after a run that died."""
+
+from __future__ import annotations
+
+import time
+
+from ..git.base import Base
+from ..git.pool import Pool
+from ..git.repair import remove_locks
+from ..store.runs import Runs
+from ..system import orphans
+
+
+def recover(runs: Runs, base: Base, pool: Pool) -> None:
+    """End its processes, remove its locks, and save what was in its worktrees."""
+    host, config = pool.host, pool.host.config
+    orphans.end_orphans(config.state_dir)
+    if common := host.project.git_dir:
+        ours = [f"refs/heads/{config.branch.replace('{id}', '*')}.lock", "refs/bucket/**/*.lock"]
+        folders = [config.root, host.home]
+        remove_locks([lock for pattern in ours for lock in common.glob(pattern)], 0, time.time(), folders)
+        if since := runs.start_of_dead_run():
+            remove_locks([common / "packed-refs.lock"], since, time.time(), folders)
+        base.commit_edits()
+        pool.recover()
+    runs.bury_dead_runs()

@@ -1,0 +1,107 @@
+"""A session that calls agents, and the frame of a recorded run: lock, recovery, schedule, report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+from ..attempt.budget import Budget
+from ..attempt.calls import Agents
+from ..attempt.define import Definer
+from ..attempt.local import LocalWorkers
+from ..landing.checks import ChangeChecker
+from ..landing.gate import Gate
+from ..landing.queue import MergeQueue
+from ..model.events import RunFinished, RunStarted
+from ..model.report import Report
+from ..model.task import Task
+from ..project.blame import Returns
+from ..project.load import Project
+from ..pulls.open import Proposer
+from ..rules.graph import Backlog
+from ..system.errors import BucketError
+from ..system.files import private_dir, try_lock
+from ..verify.verifier import Verifier
+from .engine import Engine
+from .recovery import recover
+from .report import build_report
+from .session import Session
+from .signals import handling_signals
+from .stages import Stages
+from .workspace import Branches, Workspace
+
+
+class Schedule(Protocol):
+    """All that `loop` and `ask` do differently."""
+
+    def go(self) -> None: ...
+
+    def wind_up(self) -> None: ...
+
+    @property
+    def backlog(self) -> Backlog: ...
+
+
+class Runner(Session):
+    def __init__(self, project: Project, until: float | None = None) -> None:
+        super().__init__(project, until)
+        self.budget = Budget(self.config, self.host.notice)
+        self.agents = Agents(self.host, self.budget, LocalWorkers(self.pool))
+        self.definer = Definer(self.writer)
+        self.control.on_abort.append(lambda: self.agents.workers.abort())
+
+    def verifier(self, allow_red: bool = False) -> Verifier:
+        return Verifier(self.pool, self.base, self.source.paths, allow_red)
+
+    def checker(self) -> ChangeChecker:
+        return ChangeChecker(self.host, self.source.paths)
+
+    def branches(self, verifier: Verifier) -> Branches:
+        queue = MergeQueue(Gate(self.source, self.states, self.host.git), self.checker(), verifier)
+        return Branches(self.stacks, self.agents, queue)
+
+    def engine(self, workspace: Workspace, resolve: Callable[[Task], Task]) -> Engine:
+        stages = Stages(self.definer, self.agents, workspace, resolve)
+        return Engine(stages, self.bookkeeper, Proposer(self.stacks, self.host, self.runs))
+
+    def use_configured_workers(self) -> None:
+        if "workers" in self.project.seats:
+            self.agents.workers = self.project.ask("workers", "bucket_workers", Returns(), emit=self.host.emit)
+            self.exits.callback(self.agents.workers.close)
+
+    def check_limits(self) -> None:
+        self.control.check_time()
+        self.budget.check(self.control)
+
+    def conduct(self, schedule: Schedule, command: str, base: str, selected: Iterable[str] = ()) -> Report:
+        """Record a run. Whatever goes wrong in it, running work is saved and the report is made."""
+        control = self.control
+        self.runs.begin(command, base, selected)
+        recover(self.runs, self.base, self.pool)
+        self.host.emit(RunStarted(self.config, base))
+        try:
+            for part in (schedule.go, schedule.wind_up, self.writer.flush):
+                with control.halting():
+                    part()
+        finally:
+            self.events.catch_up()
+            with control.halting():
+                self.runs.finish(control.stopped, self.host.shown(control.reason))
+            report = build_report(self.source, self.states, self.runs, schedule.backlog, self.runs.current)
+            report.stopped, report.reason, report.running = control.stopped, self.host.shown(control.reason), False
+            self.host.emit(RunFinished(report))
+        if control.misconfigured:
+            raise BucketError(report.reason)
+        return report
+
+
+@contextmanager
+def exclusive(project: Project, until: float | None) -> Iterator[Runner]:
+    """For a run, of which a repository has one at a time."""
+    if not (lock := try_lock(private_dir(project.config.state_dir) / "run.lock")):
+        raise BucketError("another run is active in this repository. See `bucket status` or `bucket stop`.")
+    with lock:
+        runner = Runner(project, until)
+        with handling_signals(runner.control, runner.host.notice), runner:
+            yield runner

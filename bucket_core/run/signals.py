@@ -1,0 +1,41 @@
+"""Ctrl-C, a closed terminal and `bucket stop`."""
+
+from __future__ import annotations
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from ..system.control import Control, Stopped
+
+STOP, STOP_NOW = signal.SIGUSR1, signal.SIGTERM
+
+
+@contextmanager
+def handling_signals(control: Control, notice: Callable[[str], None]) -> Iterator[None]:
+    """Python delivers signals only to its main thread, so a run in any other leaves them alone."""
+    interrupts = 0
+
+    def respond(now: bool) -> None:
+        control.stop(Stopped.INTERRUPTED, "stopped on request")
+        if now:
+            control.abort()
+        notice("ending agents and saving their work" if now else "finishing running tasks; Ctrl-C again ends them")
+
+    def on_signal(number: int, _frame: object) -> None:
+        nonlocal interrupts
+        if number == signal.SIGINT:
+            interrupts += 1
+        now = number in (STOP_NOW, signal.SIGHUP) or interrupts > 1
+        # In a thread, because the code that was interrupted may hold a lock that this needs.
+        threading.Thread(target=respond, args=(now,), daemon=True).start()
+
+    numbers = [signal.SIGINT, STOP, STOP_NOW]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # respect nohup
+        numbers.append(signal.SIGHUP)
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for number in numbers:
+                restore.callback(signal.signal, number, signal.signal(number, on_signal))
+        yield

@@ -1,0 +1,97 @@
+"""The work of each stage in a slot. It runs in the slot's thread, and only ever returns a result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ..attempt.calls import Agents
+from ..attempt.define import Definer
+from ..model import results
+from ..model.agent import AgentResult
+from ..model.job import Assignment, Job, Question
+from ..model.results import Result
+from ..model.state import Stage
+from ..model.task import Task
+from ..rules import delivery
+from ..system.git import GitError
+from ..verify.verifier import checks_for
+from .workspace import Workspace
+
+MOST_LISTED = 500
+
+
+class Stages:
+    def __init__(self, definer: Definer, agents: Agents, workspace: Workspace, resolve: Callable[[Task], Task]) -> None:
+        """`resolve` gives a task with the ids of all that it needs."""
+        self.definer, self.agents, self.workspace, self.resolve = definer, agents, workspace, resolve
+        self.host = agents.host
+
+    def perform(self, assignment: Assignment) -> Result:
+        stage = assignment.state.stage
+        if self.host.control.frozen:
+            return results.Delayed("the run stopped first; its work is saved")
+        if stage is Stage.START:
+            return self.start(assignment)
+        try:
+            if stage is Stage.DEFINE:
+                result = self.define(assignment)
+            elif stage is Stage.CHECK:
+                result = self.workspace.check(assignment)
+            else:
+                result = self.workspace.step(assignment, job_for(assignment))
+        except GitError as error:
+            result = results.Broken(str(error))
+        if isinstance(result, results.Explained) or (result.agent and not result.agent.ok):
+            self.host.check_disk()
+        return result
+
+    def release(self, assignment: Assignment) -> None:
+        self.agents.workers.release(assignment.id)
+
+    def start(self, assignment: Assignment) -> Result:
+        stored = self.definer.source.view(assignment.id)
+        if reason := delivery.withdrawn(stored):
+            return results.Withdrawn(reason)
+        assert stored
+        task, listed = self.resolve(stored), assignment.task
+        if set(task.depends_on) - set(listed.depends_on) or task.executor != listed.executor:
+            return results.Withdrawn("it changed as it was about to start")
+        checks = checks_for(self.host.project, task, assignment.detect)
+        position, fresh = self.workspace.locate(replace(assignment, task=task), checks)
+        gaps = self.definer.gaps(task, position.onto) if assignment.policy.checks_readiness else []
+        if assignment.policy.checks_readiness and not gaps and (fresh or task.digest != assignment.state.attempt.spec):
+            self.definer.writer.stamp(task)
+        return results.Started(task, position, fresh, checks, tuple(gaps), tuple(stored.depends_on))
+
+    def define(self, assignment: Assignment) -> Result:
+        def ask(question: Question) -> AgentResult:
+            return self.agents.ask(replace(question, slot=assignment.slot), assignment.state.cost_usd)
+
+        assert assignment.started
+        return self.definer.auto_define(assignment.task, assignment.started.position.onto, ask)
+
+
+def job_for(assignment: Assignment) -> Job:
+    state, attempt = assignment.state, assignment.state.attempt
+    roles = {Stage.VERIFY: None, Stage.REVIEW: assignment.policy.reviewer}
+    context: dict[str, object] = {"answers": list(state.answers), "last_failure": state.last_failure}
+    if state.stage is Stage.IMPLEMENT and attempt.built_for:
+        context["last_failure"] = "The task was edited after that work was done. Make the work meet it as it reads now."
+    if state.stage is Stage.FIX:
+        context["failure"] = attempt.to_fix
+    if state.stage is Stage.REVIEW:
+        listing = "\n".join(["These files changed; read them in this folder:", *assignment.paths[:MOST_LISTED]])
+        context["diff"] = assignment.patch or listing
+    return Job(
+        task=assignment.task,
+        stage=state.stage,
+        role=roles.get(state.stage, state.stage.value),
+        branch=assignment.branch,
+        tip=attempt.tip,
+        onto=attempt.onto,
+        slot=assignment.slot,
+        checks=assignment.checks,
+        detect=assignment.detect,
+        context={**context, **assignment.context},
+    )

@@ -1,0 +1,131 @@
+"""Keeping the loop's picture of the backlog fresh, at a cost that stays small however large the backlog is."""
+
+from __future__ import annotations
+
+import shlex
+import time
+from collections.abc import Collection
+
+from ..landing.history import landing_of
+from ..model import results
+from ..model.state import Stage, TaskState
+from ..model.task import DONE, READY, Task
+from ..pulls.sync import PullSync
+from ..rules.graph import Backlog
+from ..rules.plan import Planner
+from ..store.planning import planner_for
+from ..store.states import States
+from ..system.errors import BucketError
+from .records import STATUS_AT, Bookkeeper
+
+READING_SHARE = 20
+"""The source is read again once this many times as long has passed as the last reading took."""
+PULL_POLL = 60
+
+
+def set_status(backlog: Backlog, task_id: str, status: str) -> None:
+    """In the picture only."""
+    backlog.tasks[task_id] = backlog.tasks[task_id].model_copy(update={"status": status})
+
+
+def trust_journal(backlog: Backlog, states: States) -> None:
+    """On another branch the task files may be old, so `open/ready` there is not a person reopening a task."""
+    for name, stage in states.stages().items():
+        at_rest = stage in (Stage.DONE, Stage.BLOCKED, Stage.PULL_REQUEST)
+        if at_rest and name in backlog.tasks and backlog.tasks[name].status == READY:
+            set_status(backlog, name, STATUS_AT[stage])
+
+
+class BacklogWatch:
+    def __init__(self, bookkeeper: Bookkeeper, sync: PullSync, first: Backlog, only: set[str]) -> None:
+        self.bookkeeper, self.sync, self.only = bookkeeper, sync, only
+        self.source, self.states, self.base, self.host = bookkeeper.source, bookkeeper.states, sync.base, sync.host
+        self.planner: Planner = planner_for(self.host.config, self.states, first)
+        self.fresh = False
+        """Whether nothing has happened since the last reading."""
+        self._first: Backlog | None = first
+        self._due = self._polled = 0.0
+        self._moves_seen = -1
+        self._landed: set[str] = set()
+
+    @property
+    def backlog(self) -> Backlog:
+        return self.planner.backlog
+
+    def with_needs(self, task: Task) -> Task:
+        """With the ids of all that it needs, inferred ones included."""
+        backlog = self.backlog
+        return task.model_copy(update={"depends_on": backlog.needs(backlog.resolved(task))})
+
+    def refresh(self, busy: Collection[str], force: bool = False) -> None:
+        started = time.monotonic()
+        if started < self._due and not force:
+            return
+        try:
+            backlog, self._first = self._first or self.source.read(), None
+        except BucketError as error:
+            if force:
+                raise
+            self.host.notice(f"the source could not be read, so the last listing is used for now: {error}")
+            self._due = started + PULL_POLL
+            return
+        self._due = time.monotonic() + (time.monotonic() - started) * READING_SHARE
+        self.base.tip()
+        if self._moves_seen != self.base.foreign_moves or started - self._polled > PULL_POLL:
+            self._moves_seen, self._polled = self.base.foreign_moves, started
+            self._landed |= self.base.landings().keys()
+            if self._follow_pull_requests(backlog, busy):
+                backlog = self.source.read()
+        for name in (self._landed & backlog.tasks.keys()) - backlog.duplicates.keys() - set(busy):
+            if backlog.tasks[name].status == READY and self._close_if_landed(name):
+                set_status(backlog, name, DONE)
+        self.adopt(backlog)
+
+    def _follow_pull_requests(self, backlog: Backlog, busy: Collection[str]) -> bool:
+        """True if a task's status has changed."""
+        changed = set()
+        for task, result in self.sync.follow_up(backlog, busy):
+            self.bookkeeper.settle(task, result)
+            if isinstance(result, results.PullMerged | results.Stranded | results.Restacked):
+                changed.add(task.id)
+        if self.only:
+            self.only |= changed
+        return bool(changed)
+
+    def _close_if_landed(self, name: str) -> bool:
+        state = self.states.get(name)
+        try:
+            task = self.source.view(name)
+        except BucketError:  # its start meets the same error, and reports it
+            return False
+        landing = landing_of(task, state, self.base) if task else None
+        if task and landing:
+            reason = f"it had already landed as {landing.commit[:10]}; `bucket retry {shlex.quote(name)}` runs it again"
+            if state.landed == landing.commit and self.bookkeeper.runs.has_outcome(name):  # only its closing failed
+                return self.bookkeeper.settle(task, self.bookkeeper.record(task, state)).stage is Stage.DONE
+            note = f"Landed by Bucket on {self.base.name} as {landing.commit[:10]}."
+            return self.bookkeeper.settle(task, results.Landed(reason, landing.commit, note)).stage is Stage.DONE
+        earlier = self.base.landings().get(name)
+        if task and earlier and earlier.commit != state.superseded:
+            self.bookkeeper.settle(task, results.Superseded(earlier.commit))
+        return False
+
+    def hurry(self) -> None:
+        """The picture has turned out to be stale."""
+        self._due = 0
+
+    def adopt(self, backlog: Backlog) -> None:
+        if not self.base.at_home():
+            trust_journal(backlog, self.states)
+        self.planner, self.fresh = planner_for(self.host.config, self.states, backlog), True
+
+    def learn(self, task_id: str, state: TaskState) -> None:
+        """Apply what the run itself has just done, without reading the source."""
+        self.fresh = False
+        if state.stage is Stage.DONE:
+            self._landed.add(task_id)
+        if state.pull:
+            self.planner.stackable = {*self.planner.stackable, task_id}
+        status = STATUS_AT.get(state.stage, READY) if state.recorded or state.stage is Stage.DONE else READY
+        if status != READY and task_id in self.backlog.tasks:
+            set_status(self.backlog, task_id, status)

@@ -1,0 +1,108 @@
+"""Where the tasks' work is kept, and how it reaches the base."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from ..attempt.calls import Agents
+from ..git.base import Refused
+from ..git.merges import difference
+from ..landing.queue import MergeQueue
+from ..model.config import Check
+from ..model.job import Assignment, Job
+from ..model.results import Checked, Position, Result
+from ..model.state import Attempt, Stage
+from ..pulls.stack import Stacks
+from ..rules import delivery
+
+MERGING = (Stage.IMPLEMENT, Stage.FIX, Stage.RESOLVE)
+"""The phases that first bring the newest work into the branch."""
+
+
+class Workspace(Protocol):
+    """Branches and the merge queue or, for the lower rungs of `ask`, the user's own folder."""
+
+    def locate(self, assignment: Assignment, checks: Sequence[Check]) -> tuple[Position, bool]:
+        """Where the task starts, and whether it is fresh: nothing is built that the base lacks."""
+
+    def step(self, assignment: Assignment, job: Job) -> Result: ...
+
+    def check(self, assignment: Assignment) -> Checked: ...
+
+    def land(self, batch: Sequence[Assignment], whole: bool) -> Iterable[tuple[Assignment, Result]]: ...
+
+
+def branch_tip(stacks: Stacks, branch: str) -> tuple[str | None, bool]:
+    """The branch's tip, and whether it is fresh."""
+    tip = stacks.git.tip_of(branch)
+    return tip, not tip or stacks.git.contains(stacks.base.tip(), tip)
+
+
+class Branches:
+    """Implements `Workspace`."""
+
+    def __init__(self, stacks: Stacks, agents: Agents, queue: MergeQueue) -> None:
+        self.stacks, self.agents, self.queue = stacks, agents, queue
+        self.base, self.git, self.verifier = stacks.base, stacks.git, queue.verifier
+
+    def locate(self, assignment: Assignment, checks: Sequence[Check]) -> tuple[Position, bool]:
+        self.verifier.recheck_base(checks, assignment.detect)
+        state = assignment.state
+        tip, fresh = branch_tip(self.stacks, assignment.branch)
+        attempt = Attempt() if fresh or state.attempt.over else state.attempt
+        pull_only = delivery.pull_only(assignment.task, state, assignment.policy.deliver, fresh)
+        onto, below = self._target(assignment, attempt, bool(pull_only))
+        if below and attempt.onto:  # the branch may not hold the newest of its stack yet
+            onto = attempt.onto
+        return Position(tip or onto, onto, below), fresh
+
+    def _target(self, assignment: Assignment, attempt: Attempt, pull_only: bool) -> tuple[str, tuple[str, ...]]:
+        """A commit with all that the branch should build on as things stand, and the pull requests in it."""
+        below = self.stacks.tips_below(assignment.task) if pull_only else {}
+        parts = [*below.values(), self.stacks.trunk() if pull_only else self.base.tip()]
+        if below and attempt.onto and all(self.git.contains(attempt.onto, part) for part in parts):
+            parts = [attempt.onto]  # or the same merge would be made twice
+        onto = self.git.combine(*parts)
+        if not onto and not self.git.tip_of(assignment.branch):
+            raise Refused(f"it stacks on {', '.join(below)}, which conflict with each other or the base")
+        onto = onto or self.base.tip()
+        if attempt.link:
+            onto = self.git.combine(onto, attempt.link) or attempt.link
+        return onto, tuple(below)
+
+    def step(self, assignment: Assignment, job: Job) -> Result:
+        state = assignment.state
+        onto, below = state.attempt.onto, state.attempt.stacked_on
+        if job.stage in MERGING:
+            onto, below = self._target(assignment, state.attempt, bool(state.pull_only))
+        job = replace(job, onto=onto, tolerated=self.verifier.tolerated)
+        base_before, moves_before = self.base.tip(), self.base.foreign_moves
+        result = self.agents.run_phase(job, state.cost_usd)
+        assert result.work
+        tip, base_now = result.work.position.tip, self.base.tip()
+        if state.pull_only and job.role:
+            self.stacks.hold(assignment.id, tip)
+        if self.base.foreign_moves != moves_before:
+            self._halt_if_it_moved_the_base(assignment, job, base_before, base_now)
+        return replace(result, work=result.work._replace(position=Position(tip, onto, below)))
+
+    def _halt_if_it_moved_the_base(self, assignment: Assignment, job: Job, before: str, now: str) -> None:
+        not_its_own = [before, job.onto, *self.stacks.tips_below(assignment.task).values()]
+        earlier = self.git.commits(job.tip, *(f"^{commit}" for commit in not_its_own))
+        own = self.agents.workers.commits_made(assignment.id).union(earlier)
+        if found := own.intersection(self.git.commits(now, f"^{before}")):
+            self.agents.control.halt(
+                f"commits of {assignment.id} ({', '.join(sorted(commit[:10] for commit in found))}) appeared on "
+                f"{self.base.name} while its agent ran. They are not verified. It was at {before[:10]} before."
+            )
+
+    def check(self, assignment: Assignment) -> Checked:
+        attempt = assignment.state.attempt
+        # The agent may have merged a newer base in, and that is not its own work.
+        onto = attempt.onto if attempt.stacked_on or attempt.link else self.base.tip()
+        return self.queue.checker.check(assignment, *difference(self.git, onto, attempt.tip), onto, attempt.tip)
+
+    def land(self, batch: Sequence[Assignment], whole: bool) -> Iterable[tuple[Assignment, Result]]:
+        return self.queue.land(batch, whole)

@@ -1,0 +1,1 @@
+"""What outlives a run: the journal, and the tasks in their source. All SQL is here."""

@@ -1,0 +1,89 @@
+"""Writing to the work source, and committing the task files that this changes."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager, nullcontext
+from datetime import UTC, datetime
+
+from ..git.base import Base
+from ..git.host import Host
+from ..model.events import TaskChanged
+from ..model.task import BLOCKED, DONE, PARKED, READY, REVIEW, Task, TaskUpdate
+from ..project.blame import PluginError, Returns
+from ..system.errors import BucketError
+from .journal import Overlay
+from .source import Source
+
+SUMMARIES = {PARKED: "park {}", BLOCKED: "block {}", READY: "reopen {}", REVIEW: "{} is in review"}
+
+
+class TaskWriter:
+    def __init__(self, source: Source, base: Base, host: Host) -> None:
+        self.source, self.base, self.host = source, base, host
+        self.has_written = False
+        self._stamps: dict[str, tuple[Task, str]] = {}
+
+    def create(self, task: Task) -> Task:
+        project = self.source.project
+        if not project.answers("source", "bucket_create_task"):
+            raise BucketError(f"the source `{project.config.source}` cannot create tasks. Add it with its own tool.")
+        with self.source.lock:
+            created: Task = project.ask("source", "bucket_create_task", Returns(Task), task=task)
+        self.host.emit(TaskChanged(created.id, created.status, created=True))
+        return created
+
+    def set_status(self, task: Task, status: str, reason: str = "", pr_url: str | None = None) -> None:
+        reason = self.host.shown(reason)
+        self.update(task, TaskUpdate(status, reason, pr_url=pr_url), SUMMARIES[status].format(task.id))
+        self.host.emit(TaskChanged(task.id, status, reason))
+
+    def close(self, task: Task, note: str) -> None:
+        self._write_stamp(task)
+        with self._editing(task, f"close {task.id}"):
+            self._confirm("bucket_close_task", task=task, note=note)
+        if not self.source.can_update:
+            self.source.journal.set_overlay(task.id, None)
+        self.host.emit(TaskChanged(task.id, DONE, note))
+
+    def update(self, task: Task, update: TaskUpdate, summary: str) -> None:
+        self._write_stamp(task)
+        if self.source.can_update:
+            with self._editing(task, summary):
+                self._confirm("bucket_update_task", task=task, update=update)
+            return
+        overlay = self.source.journal.overlay(task.id) or Overlay()
+        if update.status:
+            overlay = overlay._replace(status=update.status, reason=update.reason)
+        if update.body is not None and (stored := self.source.stored(task.id)):
+            overlay = overlay._replace(body=update.body, body_of=stored.digest)
+        self.source.journal.set_overlay(task.id, overlay)
+
+    def stamp(self, task: Task) -> None:
+        """Note that the spec is ready. It is written with the task's next change, which saves a commit."""
+        if self.source.can_update:
+            self.has_written = True
+            self._stamps[task.id] = (task, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
+
+    def flush(self) -> None:
+        """Write the stamps that are left, and commit the task files."""
+        for task, _ in list(self._stamps.values()):
+            try:
+                if self.source.stored(task.id):
+                    self._write_stamp(task)
+            except BucketError as error:
+                self.host.notice(str(error))
+        if self.source.project.git_dir:
+            self.base.commit_edits()
+
+    def _write_stamp(self, task: Task) -> None:
+        if stamp := self._stamps.pop(task.id, None):
+            self.update(task, TaskUpdate(verified_at=stamp[1]), f"{task.id} is ready")
+
+    def _editing(self, task: Task, summary: str) -> AbstractContextManager[None]:
+        return self.base.editing(task.path, summary) if task.path and self.source.project.git_dir else nullcontext()
+
+    def _confirm(self, hook: str, **arguments: object) -> None:
+        project, self.has_written = self.source.project, True
+        with self.source.lock:
+            if not project.ask("source", hook, Returns(bool), **arguments):
+                raise PluginError(f"plugin `{project.seats['source']}`: {hook} returned False")

@@ -1,0 +1,128 @@
+"""A verify or an approval counts only for the change, the spec and the commands that it was made for."""
+
+from tests.support.helpers import APPROVE, COMMIT, WRITE, add_preset, eventually, hook, outcomes, wait_for
+
+ONCE = 'mkdir "$here/once" 2>/dev/null'
+
+
+def in_queue(line):
+    """A verify line that does something only in the deciding verify of task a."""
+    return f"case $PWD in *queue) if test -e a.txt; then {line}; fi;; esac"
+
+
+def test_a_criterion_added_mid_run_is_built_and_reviewed_before_the_task_is_closed(repo, agent):
+    file = repo.task("a")
+    agent.on(review=f"{ONCE} && echo '- It handles Unicode.' >>{file}; {APPROVE}")
+    task = repo.loop()["a"]
+    assert (task["outcome"], task["attempts"], repo.status_of("a")) == ("merged", 1, "closed/done")
+    assert agent.roles() == ["implement", "review", "implement", "review"]
+    assert ["Unicode" in call.prompt for call in agent.calls()] == [False, False, True, True]
+
+
+def test_a_criterion_added_as_the_task_lands_is_not_closed_as_done(repo, agent):
+    file = repo.task("a")
+    hook(repo, "post-merge", f"grep -q Unicode {file} || echo '- It handles Unicode.' >>{file}")
+    agent.on(implement='grep -c Unicode "$PROMPT" >a.txt || true')
+    repo.loop()
+    assert (repo.landed(), repo.read("a.txt"), repo.status_of("a")) == (["a", "a"], "1\n", "closed/done")
+
+
+def test_a_dependency_added_mid_run_holds_the_task_back_and_costs_no_call(repo, agent):
+    file = repo.task("a")
+    repo.task("mine", autonomy="human-only")
+    agent.on(review=f"sed -i.bak '2a depends_on: mine' {file}; {APPROVE}")
+    assert (repo.loop()["a"]["outcome"], repo.landed()) == ("waiting", [])
+    repo.bucket("close", "mine")
+    assert (repo.loop()["a"]["outcome"], agent.roles()) == ("merged", ["implement", "review"])
+
+
+def test_a_verify_command_added_mid_run_must_pass(repo, agent):
+    add_preset(repo, "@hookimpl\ndef bucket_verify_commands(task): return [task.extra.get('check', 'true')]")
+    repo.configure(max_attempts=1)
+    file = repo.task("a")
+    agent.on(review=f"sed -i.bak '2a check: test -e more' {file}; {APPROVE}")
+    assert (repo.loop(code=1)["a"]["outcome"], repo.landed()) == ("blocked", [])
+
+
+def test_a_spec_that_changes_during_every_attempt_does_not_cost_calls_for_ever(repo, agent):
+    repo.configure(max_attempts=1, review=False)
+    file = repo.task("a")
+    agent.on(implement=f"{WRITE}; echo '- More.' >>{file}")
+    assert "kept changing" in repo.loop(code=1)["a"]["reason"]
+    assert len(agent.calls()) == 6
+
+
+def test_a_fix_after_approval_is_reviewed(repo, agent):
+    repo.configure(verify=[in_queue("test -e extra.txt")])
+    repo.task("a")
+    agent.on(fix="echo unseen >extra.txt")
+    assert repo.loop()["a"]["outcome"] == "merged"
+    assert agent.roles() == ["implement", "review", "fix", "review"]
+    assert "+unseen" in agent.calls()[-1].prompt
+
+
+def test_a_resolved_conflict_is_reviewed(repo, agent):
+    repo.task("a")
+    repo.commit()
+    theirs = f"(cd {repo.path}; echo theirs >a.txt; git add a.txt; git commit -qm Theirs)"
+    agent.on(review=f"{ONCE} && {theirs}; {APPROVE}", resolve="echo both >a.txt")
+    repo.loop()
+    assert agent.roles() == ["implement", "review", "resolve", "review"]
+    assert "+both" in agent.calls()[-1].prompt
+
+
+def test_a_fix_that_changes_nothing_keeps_its_approval(repo, agent):
+    repo.configure(verify=[in_queue(f"test -e {agent.folder}/fixed")])
+    repo.task("a")
+    agent.on(fix='touch "$here/fixed"')
+    assert (repo.loop()["a"]["outcome"], agent.roles()) == ("merged", ["implement", "review", "fix"])
+
+
+def test_readiness_applies_to_a_task_that_is_resumed_and_the_dry_run_agrees(repo, agent):
+    repo.task("a")
+    agent.on(implement=f"{WRITE}; echo 'BLOCKED: Which one?'")
+    repo.loop(code=1)
+    repo.task("a", "Do it.\n\n## Acceptance criteria\n\n- TBD\n")
+    assert outcomes(repo.loop("--dry-run")) == outcomes(repo.loop()) == {"a": "parked"}
+    assert agent.roles() == ["implement"]
+
+
+def test_a_path_that_is_protected_while_work_waits_to_land_is_obeyed(repo, agent):
+    repo.task("a")
+    in_the_way = repo.write("a.txt", "mine")
+    assert repo.loop()["a"]["outcome"] == "waiting"
+    in_the_way.unlink()
+    repo.configure(protected="a.txt")
+    assert (repo.loop()["a"]["outcome"], agent.roles()) == ("pr", ["implement", "review"])
+
+
+def test_an_answer_given_while_the_task_runs_reaches_the_agent_before_it_lands(repo, agent):
+    repo.task("a")
+    agent.on(implement=f"{wait_for('go')}; {WRITE}; {COMMIT} || true")
+    run = repo.start("loop")
+    eventually(agent.calls)
+    repo.bucket("retry", "a", "Use semicolons")
+    (agent.folder / "go").touch()
+    assert (run.wait(), repo.landed()) == (0, ["a"])
+    assert "Use semicolons" in agent.calls(role="implement")[-1].prompt
+
+
+def test_a_task_closed_while_it_runs_gets_no_further_call_and_keeps_its_branch(repo, agent):
+    repo.task("a")
+    agent.on(implement=f"{wait_for('go')}; {WRITE}")
+    run = repo.start("loop")
+    eventually(agent.calls)
+    repo.bucket("close", "a")
+    (agent.folder / "go").touch()
+    assert (run.wait(), repo.landed(), agent.roles()) == (0, [], ["implement"])
+    assert repo.git("show", "bucket/a:a.txt") == "a"
+
+
+def test_an_agent_may_merge_a_base_that_bucket_itself_has_moved(repo, agent):
+    repo.task("a")
+    repo.task("b")
+    repo.commit()
+    closed = "until git show main:tasks/a.md | grep -q closed; do sleep 0.02; done"
+    agent.on("b", implement=f"{closed}; git merge -q main; {WRITE}")
+    task = repo.loop()["b"]
+    assert (task["outcome"], task["files"]) == ("merged", ["b.txt"])
