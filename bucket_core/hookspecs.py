@@ -56,7 +56,7 @@ def bucket_list_tasks(config: Config) -> Sequence[Task | Problem] | None:
 def bucket_view_task(config: Config, task_id: str) -> Task | None:
     """Source. Read one task afresh, with its body. `None` means that it does not exist.
 
-    When: as the task starts, before it is merged, before it lands, and before it is closed. Thread: any.
+    When: as the task starts, and before it is reviewed, merged, landed and given a new status. Thread: any.
     An error: the task waits.
     """
 
@@ -75,7 +75,7 @@ def bucket_update_task(config: Config, task: Task, update: TaskUpdate) -> bool |
     """Source, optional. Apply the update and return `True`. Without this hook the journal keeps such state.
 
     When: a task is defined, found ready, parked, blocked, proposed or reopened. Thread: any.
-    An error: the task waits.
+    An error: the task waits, and the write is tried again.
     """
 
 
@@ -153,7 +153,7 @@ def bucket_event(event: Event) -> None:
 
     When: soon after the event. Thread: one for each listener. They run side by side, unless one is a wrapper,
     `tryfirst` or `trylast`: then they take turns, but for any that is more than half a second behind. A listener that
-    is still behind 2 seconds after the end misses the remaining progress events, and after 10 it is left.
+    is still behind 2 seconds after the end misses the remaining progress events, and after 10 all but `RunFinished`.
     An error: is noted once in the report, and harms nothing else.
     """
 

@@ -46,17 +46,17 @@ def rung_for(project: Project, wanted: str | None = None) -> Rung:
 
 
 def draft_plan(
-    project: Project, idea: str, answer: Callable[[list[str]], list[str]] | None = None, *, rung: str | None = None
+    project: Project, idea: str, *, interview: Callable[[list[str]], list[str]] | None = None, rung: str | None = None
 ) -> Draft:
-    """Have an agent plan an idea, and save the plan to a file. `answer` is given the interview's questions."""
+    """Have an agent plan an idea, and save the plan to a file. `interview` gets questions, and returns answers."""
     with Runner(project) as runner:
         in_worktree = choose_rung(runner.base, rung) is Rung.FULL and has_commits(runner.base)
         preflight(runner.host, runner.base if in_worktree else None)
         if not in_worktree:
             runner.agents.workers = FolderWorkers(runner.host, runner.journal)
         interviewer = Interviewer(runner.agents, idea, runner.base.tip() if in_worktree else "")
-        if answer:
-            interviewer.interview(answer)
+        if interview:
+            interviewer.interview(interview)
         plan = interviewer.plan()
     return Draft(plan, saving.save_file(project.config, plan), runner.budget.cost)
 

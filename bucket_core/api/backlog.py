@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..model.task import Problem, Task
 from ..project.load import Project
 from ..store.source import Source
+from .arguments import Name, as_text
 
 
 def list_tasks(project: Project, *, closed: bool = False) -> list[Task]:
@@ -12,9 +13,9 @@ def list_tasks(project: Project, *, closed: bool = False) -> list[Task]:
     return Source(project).read().listing(closed)
 
 
-def view_task(project: Project, name: str) -> Task:
+def view_task(project: Project, name: Name) -> Task:
     """One task with its body, by its id, an alias or its file's name."""
-    return Source(project).find(name)
+    return Source(project).find(as_text(name))
 
 
 def check_backlog(project: Project) -> list[Problem]:

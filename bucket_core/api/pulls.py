@@ -16,6 +16,7 @@ from ..rules.graph import waves
 from ..run.session import Session
 from ..system.errors import BucketError
 from ..system.git import PLAIN_DIFF
+from .arguments import Name, as_text
 from .tasks import reopen
 
 
@@ -41,10 +42,10 @@ def list_pulls(project: Project) -> list[ListedPull]:
         return [ListedPull(name, sync.fate(tasks.get(name), pulls[name])[0], pulls[name]) for name in names]
 
 
-def show_pull(project: Project, name: str) -> ShownPull:
+def show_pull(project: Project, name: Name) -> ShownPull:
     with Session(project) as session:
         stacks = session.stacks
-        pull = stacks.get(session.source.read().resolve(name))
+        pull = stacks.get(session.source.read().resolve(as_text(name)))
         below = list(stacks.among(pull.stacked_on))
         fork = pull.onto if below else session.base.tip()
         diff = session.host.git("diff", "--stat", "-p", *PLAIN_DIFF, f"{fork}...{stacks.tip_of(pull)}", "--")
@@ -54,23 +55,23 @@ def show_pull(project: Project, name: str) -> ShownPull:
     return ShownPull(pull, diff, below, command)
 
 
-def publish_pull(project: Project, name: str) -> PullRequest:
+def publish_pull(project: Project, name: Name) -> PullRequest:
     """Push a local pull request and open it on the forge. If that cannot be done, its `note` says why."""
     if "forge" not in project.seats:
         raise BucketError("no forge is set, so pull requests stay local. Set `forge`; `bucket plugins` lists them.")
     with Session(project) as session:
-        task = session.source.find(name)
+        task = session.source.find(as_text(name))
         pull = Proposer(session.stacks, session.host, session.runs).published(task.id, session.stacks.get(task.id))
-        session.bookkeeper.settle(task, results.PullUpdated(pull))
+        session.bookkeeper.settle(task, results.PullUpdated({"url": pull.url, "note": pull.note}))
         if not pull.note:
             session.writer.update(task, TaskUpdate(pr_url=pull.url), f"{task.id} is in review")
     return pull
 
 
-def revise_pull(project: Project, name: str, feedback: str = "") -> Task:
+def revise_pull(project: Project, name: Name, feedback: str = "") -> Task:
     """Send it back to its agent, on the same branch. Without feedback, the forge's reviews and red checks are used."""
     with Session(project) as session:
-        task = session.source.find(name)
+        task = session.source.find(as_text(name))
         pull = session.stacks.get(task.id)
         if not feedback and pull.url and "forge" in project.seats:
             feedback = project.ask("forge", "bucket_pull_feedback", Returns(str | None), url=pull.url) or ""
@@ -78,16 +79,15 @@ def revise_pull(project: Project, name: str, feedback: str = "") -> Task:
             raise BucketError(
                 f'there is no feedback to pass on. Give some: bucket pr revise {task.id} "what to change"'
             )
-        reopen(session, task, f"Feedback on the pull request:\n{feedback}")
-    return task
+        return reopen(session, task, f"Feedback on the pull request:\n{feedback}")
 
 
-def reject_pull(project: Project, name: str, reason: str = "no reason was given") -> list[str]:
+def reject_pull(project: Project, name: Name, reason: str = "no reason was given") -> list[str]:
     """Turn it down; its branch stays. Returns the ids of the tasks that this blocks."""
     blocked = []
     with Session(project) as session:
         backlog = session.source.read()
-        task_id = backlog.find(name).id
+        task_id = backlog.find(as_text(name)).id
         session.stacks.get(task_id)
         for task, result in PullSync(session.stacks, session.host).reject(backlog, task_id, reason):
             session.bookkeeper.settle(task, result)

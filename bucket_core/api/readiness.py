@@ -12,6 +12,7 @@ from ..project.load import Project
 from ..run.preflight import preflight
 from ..run.runner import Runner
 from ..system.errors import BucketError
+from .arguments import Name, as_text
 
 
 @dataclass
@@ -29,10 +30,10 @@ class Definition:
 
 
 class _Defining:
-    def __init__(self, runner: Runner, name: str) -> None:
+    def __init__(self, runner: Runner, name: Name) -> None:
         self.runner, self.definer = runner, runner.definer
         backlog = runner.source.read()
-        task = runner.source.find(name, backlog)
+        task = runner.source.find(as_text(name), backlog)
         if task.closed or task.status.startswith("in-progress"):
             raise BucketError(f"{task.id} is {task.status}, so it is past being defined")
         # Until its dependencies are built, the commit that it would start from does not exist.
@@ -68,13 +69,13 @@ class _Defining:
 
 
 @contextmanager
-def _defining(project: Project, name: str) -> Iterator[tuple[_Defining, Definition]]:
+def _defining(project: Project, name: Name) -> Iterator[tuple[_Defining, Definition]]:
     with Runner(project) as runner:
         defining = _Defining(runner, name)
         yield defining, defining.result
 
 
-def ensure_ready(project: Project, name: str) -> Definition:
+def ensure_ready(project: Project, name: Name) -> Definition:
     """Mark a spec without gaps as checked. Otherwise auto-define it if its autonomy allows, or park it."""
     with _defining(project, name) as (defining, result):
         if result.gaps and result.task.autonomy == AUTONOMOUS:
@@ -86,7 +87,7 @@ def ensure_ready(project: Project, name: str) -> Definition:
     return result
 
 
-def auto_define(project: Project, name: str) -> Definition:
+def auto_define(project: Project, name: Name) -> Definition:
     """Have an agent fill the gaps of an `autonomous/pr` task."""
     with _defining(project, name) as (defining, result):
         task = result.task
@@ -102,7 +103,7 @@ def auto_define(project: Project, name: str) -> Definition:
 
 
 def define_task(
-    project: Project, name: str, sections: Mapping[str, str] | Callable[[Definition], Mapping[str, str]]
+    project: Project, name: Name, sections: Mapping[str, str] | Callable[[Definition], Mapping[str, str]]
 ) -> Definition:
     """Write text under these headings, and set the task ready if no gap remains. A function is first shown the gaps."""
     with _defining(project, name) as (defining, result):

@@ -11,7 +11,7 @@ from ..project.load import Project
 from ..run.session import Session
 from ..system.errors import BucketError
 from ..system.text import one_line, slugify
-from .arguments import Names, as_list
+from .arguments import Name, Names, as_list, as_text
 
 
 def create_task(
@@ -30,7 +30,7 @@ def create_task(
     items = "".join(f"- [ ] {criterion}\n" for criterion in criteria or ["TBD"])
     body = f"## Goal\n\n{goal or (title if criteria else 'TBD')}\n\n## Acceptance criteria\n\n{items}"
     with Session(project) as session:
-        needs = [session.source.find(name).id for name in as_list(depends_on)]
+        needs = [session.source.find(as_text(name)).id for name in as_list(depends_on)]
         status = READY if criteria else DRAFT
         try:
             task = Task(id=slugify(title), title=title, body=body, status=status, autonomy=autonomy, depends_on=needs)
@@ -39,20 +39,20 @@ def create_task(
         return session.writer.create(task)
 
 
-def close_task(project: Project, name: str, note: str = "Closed by hand.") -> Task:
-    """Mark a task as done. Returns it as it was."""
+def close_task(project: Project, name: Name, note: str = "Closed by hand.") -> Task:
+    """Mark a task as done."""
     with Session(project) as session:
-        task = session.source.find(name)
+        task = session.source.find(as_text(name))
         if not task.closed:
             session.bookkeeper.settle(task, results.Closed(note))
-    return task
+    return task if task.closed else task.model_copy(update={"status": DONE, "reason": ""})
 
 
-def retry_task(project: Project, name: str, answer: str = "") -> Task:
-    """Give a task fresh attempts, and pass the answer on to its agent. Returns it as it was."""
+def retry_task(project: Project, name: Name, answer: str = "") -> Task:
+    """Give a task fresh attempts, and pass the answer on to its agent."""
     with Session(project) as session:
         backlog = session.source.read()
-        task = session.source.find(name, backlog)
+        task = session.source.find(as_text(name), backlog)
         if answer in backlog.tasks and not answer.isdigit():
             raise BucketError(f"`{answer}` is a task, not an answer. Retry one task at a time.")
         if task.autonomy == HUMAN_ONLY:
@@ -65,10 +65,10 @@ def retry_task(project: Project, name: str, answer: str = "") -> Task:
             )
         if task.closed and not session.source.can_update:
             raise BucketError(f"{task.id} is closed. Reopen it in its source, then run this again.")
-        reopen(session, task, answer)
-    return task
+        return reopen(session, task, answer)
 
 
-def reopen(session: Session, task: Task, answer: str) -> None:
+def reopen(session: Session, task: Task, answer: str) -> Task:
     landing = session.base.landings().get(task.id) if session.project.git_dir else None
     session.bookkeeper.settle(task, results.Retried(answer, landing.commit if landing else ""))
+    return task.model_copy(update={"status": READY, "reason": ""})

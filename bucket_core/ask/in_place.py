@@ -11,7 +11,8 @@ from ..model import results
 from ..model.config import Check
 from ..model.job import Assignment, Job
 from ..model.results import Checked, Position, Result
-from ..model.state import Ending
+from ..model.state import Ending, TaskState
+from ..model.task import Task
 from ..rules import delivery
 from ..system.errors import BucketError
 from ..system.git import Git, literal
@@ -59,6 +60,9 @@ class InPlace:
     def __init__(self, folders: FolderWorkers, agents: Agents, checker: ChangeChecker, base: Base, rung: Rung) -> None:
         self.folders, self.agents, self.checker, self.base, self.rung = folders, agents, checker, base, rung
         self.host = folders.host
+
+    def find_landed(self, task: Task, state: TaskState) -> None:
+        """The schedule has looked in the folder already."""
 
     def locate(self, assignment: Assignment, checks: Sequence[Check]) -> tuple[Position, bool]:
         return Position(self.folders.of(assignment.id).tip, ""), False

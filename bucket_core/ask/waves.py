@@ -102,7 +102,8 @@ class Waves:
         base = runner.base.tip()
         if task.id in runner.base.landings() or (state.landed and git.contains(base, state.landed)):
             return True
-        if self.in_place or state.ending is not Ending.NEEDS_MERGE:
+        begun_again = bool(state.attempt.tip) and not state.attempt.over
+        if self.in_place or state.ending is not Ending.NEEDS_MERGE or begun_again:
             return False
         # A person was told to merge it, and may have deleted its branch since.
         tip = git.tip_of(runner.config.branch_of(task.id)) or git.resolve(f"{state.attempt.tip or '-'}^{{commit}}")

@@ -12,8 +12,8 @@ from ..model.agent import AgentRequest, AgentResult, Completed
 from ..model.events import AgentAction
 from ..model.job import Job, Question
 from ..model.task import Task
-from ..project.blame import PluginFailed, Returns
-from ..system.errors import Interrupted
+from ..project.blame import PluginFailed, Returns, may_pass
+from ..system.errors import BucketError, Interrupted
 from ..system.text import one_line, tail
 from .prompts import render
 from .replies import Reply
@@ -75,8 +75,9 @@ def call_agent(shell: Shell, call: Job | Question, **values: object) -> tuple[Ag
         result: AgentResult = host.project.plugins.ask(
             plugin, "bucket_execute", Returns(AgentResult), config=host.config, request=request
         )
-    except PluginFailed as error:
-        if error.hook != "bucket_execute":  # such as the sandbox, which the agent never got past
+    except BucketError as error:
+        never_ran = isinstance(error, PluginFailed) and error.hook != "bucket_execute"  # as when the sandbox fails
+        if never_ran or not may_pass(error):
             raise
         result = AgentResult(ok=False, text=str(error))
     if host.control.aborting.is_set() and not result.ok:

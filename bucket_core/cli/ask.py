@@ -87,7 +87,7 @@ def ask(
     chosen = asking.rung_for(project, rung)
     if not file:
         warn(f"Rung: {RUNGS[chosen]}")
-    draft = asking.read_plan(file) if file else asking.draft_plan(project, _idea(text), _interview, rung=rung)
+    draft = asking.read_plan(file) if file else asking.draft_plan(project, _idea(text), interview=_interview, rung=rung)
     earlier = asking.approved_build(project, draft.plan)
     plan = draft.plan if approve or earlier else _gate(draft.plan, draft.file, chosen, as_json)
     if plan and save_tasks:

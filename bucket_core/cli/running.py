@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from ..api.backlog import view_task
 from ..api.runs import running_pid, stop_run
 from ..project.load import Project, open_project
 from ..system.files import append_private, private_dir
@@ -94,5 +95,7 @@ def retry(name: str, answer: str) -> None:
     """
     from ..api.tasks import retry_task
 
-    task = retry_task(open_project(), name, answer)
+    project = open_project()
+    task = view_task(project, name)
+    retry_task(project, task, answer)
     say(f"{task.id} {'was done, and will be built again' if task.closed else 'is ready again'}. Run: bucket loop")

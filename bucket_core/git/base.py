@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from ..model.task import Task
 from ..system import orphans
 from ..system.errors import BucketError
 from ..system.files import locked, private_dir, staging_path
@@ -49,6 +50,7 @@ class Base:
         self._writing = threading.RLock()
         self._landings: dict[str, Landing] = {}
         self._scanned: str | None = None
+        self._scanning = threading.Lock()
 
     @cached_property
     def name(self) -> str:
@@ -93,20 +95,38 @@ class Base:
 
     def landings(self) -> dict[str, Landing]:
         """The tasks that git says have landed. Only first parents count, so an agent cannot forge one."""
-        if (tip := self.tip()) != self._scanned:
-            if self._scanned and not self.git.contains(tip, self._scanned):
-                self._landings, self._scanned = {}, None
-            fields = "%x00".join(
-                f"%(trailers:key={key},valueonly,separator=%x01)" for key in (TASK_TRAILER, SPEC_TRAILER)
-            )
-            span = f"{self._scanned}..{tip}" if self._scanned else tip
-            options = ("--first-parent", "--reverse", "--no-commit-header", f"--grep=^{TASK_TRAILER}: ")
-            for line in self.git("rev-list", *options, f"--format=%H%x00{fields}", span).split("\n"):
-                if line.count("\0") == 2:
-                    commit, ids, digest = line.split("\0")
-                    self._landings.update(dict.fromkeys(ids.split("\1"), Landing(commit, digest)))
+        with self._scanning:
+            tip = self.git.resolve(self.ref) or self.tip()
+            if tip == self._scanned:
+                return self._landings
+            if self._scanned and self.git.contains(tip, self._scanned):
+                self._landings = self._landings | self._landings_in(f"{self._scanned}..{tip}")
+            else:
+                self._landings = self._landings_in(tip)
             self._scanned = tip
-        return self._landings
+            return self._landings
+
+    def _landings_in(self, span: str) -> dict[str, Landing]:
+        fields = "%x00".join(f"%(trailers:key={key},valueonly,separator=%x01)" for key in (TASK_TRAILER, SPEC_TRAILER))
+        options = ("--first-parent", "--reverse", "--no-commit-header", f"--grep=^{TASK_TRAILER}: ")
+        found: dict[str, Landing] = {}
+        for line in self.git("rev-list", *options, f"--format=%H%x00{fields}", span).split("\n"):
+            if line.count("\0") == 2:
+                commit, ids, digest = line.split("\0")
+                found.update(dict.fromkeys(ids.split("\1"), Landing(commit, digest)))
+        return found
+
+    def refuse_if_outdated(self, task: Task | None) -> None:
+        """On a branch that predates an edit of the spec, the task's file must not pass for a newer edit."""
+        if not task or not task.path or not self.in_repository or self.at_home():
+            return
+        tip = self.tip()
+        on_base, here = self.git.read(f"{tip}:{task.path}"), self.git.resolve(f"HEAD:{task.path}")
+        if on_base is None or "".join(on_base.decode(errors="replace").split()).endswith("".join(task.body.split())):
+            return  # at most its frontmatter differs
+        fork = self.git.run("merge-base", "HEAD", tip).text
+        if fork and here == self.git.resolve(f"{fork}:{task.path}") != self.git.resolve(f"{tip}:{task.path}"):
+            raise Refused(f"{self.name} has a newer {task.path} than your checkout. Switch to {self.name}.")
 
     @contextmanager
     def writing(self) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..git.base import Base
 from ..model import results
 from ..model.job import Assignment
 from ..model.results import Result
@@ -10,20 +11,21 @@ from ..model.task import Task
 from ..rules import delivery
 from ..store.source import Source
 from ..store.states import States
-from ..system.git import Git
 
 
 class Gate:
-    def __init__(self, source: Source, states: States, git: Git) -> None:
-        self.source, self.states, self.git = source, states, git
+    def __init__(self, source: Source, states: States, base: Base) -> None:
+        self.source, self.states, self.base, self.git = source, states, base, base.git
         self.project = source.project
 
     def obstacle(self, assignment: Assignment) -> Result | None:
         task = self.source.view(assignment.id)
+        self.base.refuse_if_outdated(task)
         obstacle = delivery.obstacle(task, self.states.get(assignment.id), assignment.policy)
-        if task and not isinstance(obstacle, results.Withdrawn) and self._asks_for_more(task, assignment):
-            return results.SpecChanged()
-        return obstacle
+        if isinstance(obstacle, results.Withdrawn):
+            return results.Withdrawn(f"{obstacle.reason}; its work is on {assignment.branch}")
+        added_to = self.git.tip_of(assignment.branch) not in (None, assignment.state.attempt.tip)
+        return results.SpecChanged() if added_to or (task and self._asks_for_more(task, assignment)) else obstacle
 
     def _asks_for_more(self, task: Task, assignment: Assignment) -> bool:
         """A new dependency or verify command, which the spec's digest does not cover."""

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable
 from contextlib import suppress
 
-from ..git.base import SPEC_TRAILER, TASK_TRAILER, Base, Landing
+from ..git.base import SPEC_TRAILER, TASK_TRAILER, Base
 from ..git.host import Host
 from ..git.worktree import SetupError, Worktree
 from ..model.job import Assignment
+from ..model.results import Landed
 from ..model.state import TaskState
 from ..model.task import Task
 from ..system.git import GitError
@@ -18,12 +20,17 @@ OPENINGS = ("Merge ", "chore: merge ")
 """A commit-msg hook either exempts merges or wants a conventional subject."""
 
 
-def landing_of(task: Task, state: TaskState, base: Base) -> Landing | None:
+def already_landed(task: Task, state: TaskState, base: Base) -> Landed | None:
     """Git is the truth: a task that has landed is not run again, unless its id now names a different spec."""
     landing = base.landings().get(task.id)
-    if landing and landing.commit != state.superseded and landing.digest in ("", task.digest):
-        return landing
-    return None
+    if not landing or landing.commit == state.superseded or (landing.digest and not task.has_digest(landing.digest)):
+        return None
+    reason = f"it had already landed as {landing.commit[:10]}; `bucket retry {shlex.quote(task.id)}` runs it again"
+    return Landed(reason, landing.commit, closing_note(base, landing.commit))
+
+
+def closing_note(base: Base, commit: str) -> str:
+    return f"Landed by Bucket on {base.name} as {commit[:10]}."
 
 
 def merge_commit(

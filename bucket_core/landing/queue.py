@@ -18,7 +18,7 @@ from ..verify.commands import Verification
 from ..verify.verifier import Verifier
 from .checks import ChangeChecker
 from .gate import Gate
-from .history import merge_commit
+from .history import closing_note, merge_commit
 
 TRIES = 5
 """How often a landing starts over because the base moved or a task changed."""
@@ -112,9 +112,8 @@ class MergeQueue:
         return True
 
     def _landed(self, assignment: Assignment, commit: str, verification: Verification) -> Result:
-        where = f"{self.base.name} as {commit[:10]}"
-        passed = _passed(assignment, verification)
-        return results.Landed(f"landed on {where}", commit, f"Landed by Bucket on {where}.", passed)
+        reason = f"landed on {self.base.name} as {commit[:10]}"
+        return results.Landed(reason, commit, closing_note(self.base, commit), _passed(assignment, verification))
 
     def _in_halves(self, batch: Batch) -> Iterator[Answer]:
         yield from self.land(batch[: len(batch) // 2])
@@ -139,6 +138,8 @@ class MergeQueue:
         if isinstance(error, GitError):
             self.host.check_disk()
             return results.Broken(f"{error}\nIts work is on {assignment.branch}.")
+        if isinstance(error, Refused):
+            return results.Delayed(str(error))
         if may_pass(error):
             return results.Unavailable(str(error))
         raise error
@@ -169,7 +170,7 @@ class MergeQueue:
         paths = self.git.changed(parent, tree)
         if not paths:
             return results.Failed(f"it changes nothing once merged: {self.base.name} has all of it already")
-        if not set(paths) <= set(assignment.paths):  # the base has renamed a file that it edits
+        if not set(paths) <= set(assignment.paths):  # as when the base has renamed a file that it edits
             return self._check(assignment, parent, trial_merge(self.git, tree, parent, tip))
         commit = merge_commit(self.host, self.base, lambda: self.verifier.worktree, assignment, parent, tree)
         if self.git.tree(commit) != tree:

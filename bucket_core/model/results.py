@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .agent import AgentResult
 from .change import Objection
@@ -151,8 +151,12 @@ class Unavailable(Delayed):
     """A plugin, such as the source, failed. The fault may pass."""
 
 
+@dataclass(frozen=True)
 class Withdrawn(Explained):
     """A person has taken the task back."""
+
+    status: str = ""
+    """The one that its source gives it now."""
 
 
 # From the merge queue.
@@ -164,7 +168,7 @@ class Conflict(Explained):
 
 
 class SpecChanged(Result):
-    """The task no longer reads as it did."""
+    """A person has edited the task, or its branch, since it started."""
 
 
 class Deferred(Result):
@@ -184,6 +188,8 @@ class Landed(Explained):
     note: str
     """For the source."""
     passed: tuple[str, ...] = ()
+    task: Task | None = None
+    """As it was just read, if it had not been started."""
 
 
 @dataclass(frozen=True)
@@ -232,7 +238,9 @@ class Superseded(Result):
 
 @dataclass(frozen=True)
 class PullUpdated(Result):
-    pull: PullRequest
+    """Only these fields, since another command may have changed the others meanwhile."""
+
+    fields: dict[str, Any]
 
 
 @dataclass(frozen=True)

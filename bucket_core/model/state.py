@@ -90,6 +90,8 @@ class Attempt:
     """It is kept only as a record, and the next start begins a new one."""
 
     paths: tuple[str, ...] = ()
+    paths_of: str = ""
+    """The change that was found to touch them."""
     objections: tuple[Objection, ...] = ()
     summary: str = ""
     """The implementer's own account, which proves nothing."""

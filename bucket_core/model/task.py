@@ -22,6 +22,7 @@ SUPERVISED = "supervised"
 AUTONOMOUS = "autonomous/pr"
 AUTONOMY = (HUMAN_ONLY, SUPERVISED, AUTONOMOUS)
 
+TICKED = re.compile(r"(?<=[-*+.)] )\[[xX]\](?= )")
 PRIORITIES = {"critical": 0, "urgent": 0, "high": 1, "medium": 2, "normal": 2, "": 2, "low": 3}
 
 
@@ -92,10 +93,18 @@ class Task(BaseModel):
 
     @property
     def digest(self) -> str:
-        """Identifies the spec, whatever its status and line ends."""
-        from hashlib import sha256
+        """Identifies the spec, whatever its status, its line ends and the boxes that are ticked."""
+        return _digest(self.title, TICKED.sub("[ ]", self.body))
 
-        return sha256(" ".join(f"{self.title} {self.body}".split()).encode(errors="replace")).hexdigest()[:12]
+    def has_digest(self, stored: str) -> bool:
+        """In the digests of version 1, ticks count."""
+        return stored in (self.digest, _digest(self.title, self.body))
+
+
+def _digest(title: str, body: str) -> str:
+    from hashlib import sha256
+
+    return sha256(" ".join(f"{title} {body}".split()).encode(errors="replace")).hexdigest()[:12]
 
 
 class Problem(NamedTuple):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from importlib.metadata import EntryPoint
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from ..model.task import Task
 from ..system.errors import BucketError, suggest
 from .blame import Returns
 from .locate import CONFIG, locate, state_dir
-from .plugins import ALWAYS_LOADED, SEATS, Plugins, entry_points
+from .plugins import ALWAYS_LOADED, SEATS, Plugins, entry_points, load_entry
 from .presets import Preset, find_preset
 from .settings import layered, listed, overridden, read_toml
 
@@ -49,15 +50,15 @@ class Project:
 def open_project(
     start: str | os.PathLike[str] | None = None,
     *,
-    plugins: Iterable[object] = (),
+    plugins: object = (),
     reading: bool = False,
     **overrides: Any,
 ) -> Project:
     """Open the project that holds `start`, by default the current folder.
 
-    `overrides` are keys of `bucket.toml`. They override that file, which overrides the presets. `plugins` are modules,
-    classes or objects, and act as a last preset would. For `reading` tasks, only the source is loaded, and the
-    plugins whose tables are there to be checked.
+    `overrides` are keys of `bucket.toml`. They override that file, which overrides the presets. `plugins` is one or a
+    list of modules, their names, classes or objects, which act as a last preset would. For `reading` tasks, only the
+    source is loaded, and the plugins whose tables are there to be checked.
     """
     root, git_dir = locate(start)
     flags = {key: value for key, value in overrides.items() if value is not None}
@@ -69,12 +70,16 @@ def open_project(
     settings: dict[str, Any] = {}
     for preset in presets:
         settings = overridden(settings, preset_settings(preset, loaded, root))
-    handed = [loaded.register(_name_for(plugin, loaded), plugin) for plugin in plugins]
+    handed = [loaded.register(_name_for(plugin, loaded), plugin) for plugin in _handed(plugins)]
     for name in handed:
+        if not loaded.manager.get_hookcallers(loaded.manager.get_plugin(name)):
+            raise BucketError(f"`{name}` is not a plugin: it has no function marked @hookimpl")
         settings = overridden(settings, _defaults(loaded, name, root))
     settings = overridden(settings, own)
 
     where = " or ".join([CONFIG, *(f"preset `{preset.name}`" for preset in presets)])
+    if flags:
+        where += f" or the override of {', '.join(flags)}"
     values = {key: value for key, value in settings.items() if key in KEYS}
     values["tables"] = {key: value for key, value in settings.items() if key not in KEYS}
     values |= {"root": root, "state_dir": state_dir(root, git_dir), "preset_dirs": [p.folder for p in presets]}
@@ -93,6 +98,15 @@ def installed_plugins(root: Path) -> Plugins:
     plugins = Plugins(listed(read_toml(root / CONFIG), "disable_plugins"))
     plugins.load_installed()
     return plugins
+
+
+def _handed(plugins: object) -> Iterator[object]:
+    several = plugins if isinstance(plugins, list | tuple | set | Iterator) else [plugins]
+    for plugin in several:
+        if isinstance(plugin, str):
+            yield load_entry(EntryPoint(plugin, plugin, group=""))
+        elif plugin is not None:
+            yield plugin
 
 
 def _name_for(plugin: object, loaded: Plugins) -> str:

@@ -39,7 +39,7 @@ def load_entry(entry: metadata.EntryPoint) -> object:
     try:
         return entry.load()
     except (Exception, SystemExit) as error:
-        advice = f"Fix or uninstall `{entry.dist.name}`" if entry.dist else "Fix or uninstall it"
+        advice = f"Fix or uninstall `{entry.dist.name}`" if entry.dist else "Check its name"
         if entry.group == ALWAYS_LOADED:
             advice += f', or put disable_plugins = ["{entry.name}"] in bucket.toml'
         raise PluginError(f"plugin `{entry.name}` ({entry.value}) failed to import: {error!r}. {advice}.") from error

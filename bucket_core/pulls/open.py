@@ -16,7 +16,7 @@ from ..project.blame import Returns
 from ..rules.readiness import CRITERIA, GOAL
 from ..rules.spec import NOTE, Spec
 from ..store.runs import Runs
-from ..system.errors import BucketError
+from ..system.errors import BucketError, Halt
 from ..system.text import money, one_line, safe_name
 from .stack import Stacks
 
@@ -77,6 +77,8 @@ class Proposer:
         try:
             proposal = self._proposal(task_id, pull)
             url = self.host.project.ask("forge", "bucket_publish_pull", Returns(str), proposal=proposal)
+        except Halt:
+            raise
         except BucketError as error:
             why = self.host.shown(str(error))
             return replace(pull, note=f"not pushed: {why}\nThen: bucket pr publish {shlex.quote(task_id)}")

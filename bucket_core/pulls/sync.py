@@ -6,7 +6,6 @@ Each function yields results for tasks, and counts on the caller to apply one be
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from enum import StrEnum
 
 from ..git.branch import task_ref
@@ -15,11 +14,11 @@ from ..git.merges import merged_into
 from ..model import results
 from ..model.forge import PullState
 from ..model.results import Result
-from ..model.state import PullRequest, TaskState
+from ..model.state import PullRequest, Stage, TaskState
 from ..model.task import DONE, READY, REVIEW, Task
 from ..project.blame import Returns
 from ..rules.graph import Backlog, dependents
-from ..system.errors import BucketError
+from ..system.errors import BucketError, Halt
 from .stack import Stacks
 
 News = Iterator[tuple[Task, Result]]
@@ -62,30 +61,37 @@ class PullSync:
             return PullState("open")
         try:
             state: PullState = self.host.project.ask("forge", "bucket_pull_state", Returns(PullState), url=pull.url)
+        except Halt:
+            raise
         except BucketError as error:
             self.host.notice(f"cannot tell the state of {pull.url}: {error}")
             return PullState("open")
         return state
 
-    def follow_up(self, backlog: Backlog, busy: Collection[str]) -> News:
-        """Close what was merged, block what depended on a rejection, and restack what stood on a merge."""
-        yield from self._find_lost(backlog, busy)
+    def follow_up(self, backlog: Backlog, busy: Collection[str]) -> Iterator[tuple[str, News]]:
+        """Close what was merged, block what depended on a rejection, and restack what stood on a merge.
+
+        The news comes by task, so that the caller can give one up and go on with the next.
+        """
+        for task in backlog.tasks.values():
+            if task.status == REVIEW and task.id not in busy:
+                yield task.id, self._find_lost(backlog, task)
         needed = {need for name in busy if name in backlog.tasks for need in backlog.tasks[name].depends_on}
         for name, pull in self.stacks.all().items():
             if name not in busy and name not in needed and pull.base == self.base.name:
-                yield from self._follow(backlog, name, pull)
+                yield name, self._follow(backlog, name, pull)
         for name, state in self.states.unfinished().items():
             if state.merged_below and name in backlog.tasks and name not in busy:
-                yield from self._restack(self.stacks.source.view(name) or backlog.tasks[name], state)
+                yield name, self._restack(name, state)
 
     def _follow(self, backlog: Backlog, name: str, pull: PullRequest) -> News:
         listed, base = backlog.tasks.get(name), self.base.tip()
         task = listed or Task(id=name)  # a source may leave closed tasks out
         fate, detail = self.fate(listed, pull)
         if fate is Fate.OPEN and pull.checked != base:
-            yield task, results.PullUpdated(replace(pull, checked=base))
+            yield task, results.PullUpdated({"checked": base})
         if fate is Fate.UNPULLED:
-            yield task, results.PullUpdated(replace(pull, unpulled=detail))
+            yield task, results.PullUpdated({"unpulled": detail})
         if fate is Fate.REJECTED:
             yield from self.reject(backlog, name, detail)
         if fate in (Fate.MERGED, Fate.UNPULLED) and listed and not listed.closed:
@@ -108,22 +114,20 @@ class PullSync:
             ):
                 yield task
 
-    def _find_lost(self, backlog: Backlog, busy: Collection[str]) -> News:
-        """A task in review whose state was lost with the journal is still a pull request."""
-        in_review = {task.id: task for task in backlog.tasks.values() if task.status == REVIEW}
-        for task in in_review.values():
-            if task.id in busy or self.states.get(task.id).pull:
-                continue
-            branch = self.config.branch_of(task.id)
-            if tip := self.git.tip_of(branch) or self.git.resolve(task_ref("pin", task.id)):
-                self.stacks.hold(task.id, tip)
-                why = "it was in review when the journal was lost"
-                onto = self.git("merge-base", self.base.tip(), tip)
-                below = tuple(name for name in task.depends_on if name in in_review)
-                yield (
-                    task,
-                    results.PullFound(PullRequest(branch, self.base.name, tip, onto, task.title, why, why, below)),
-                )
+    def _find_lost(self, backlog: Backlog, task: Task) -> News:
+        """For a task in review: a write that never reached its source, or a state that was lost with the journal."""
+        state, branch = self.states.get(task.id), self.config.branch_of(task.id)
+        if state.pull:
+            if state.stage is Stage.READY and not state.recorded:
+                yield task, results.Readied()
+            return
+        if tip := self.git.tip_of(branch) or self.git.resolve(task_ref("pin", task.id)):
+            self.stacks.hold(task.id, tip)
+            why = "it was in review when the journal was lost"
+            onto = self.git("merge-base", self.base.tip(), tip)
+            needs = (backlog.tasks[name] for name in task.depends_on if name in backlog.tasks)
+            below = tuple(need.id for need in needs if need.status == REVIEW)
+            yield task, results.PullFound(PullRequest(branch, self.base.name, tip, onto, task.title, why, why, below))
 
     def reject(self, backlog: Backlog, name: str, why: str) -> News:
         """Block the task, its dependents, and every pull request higher up its stack."""
@@ -133,11 +137,11 @@ class PullSync:
                 yield task, results.Stranded(f"the pull request of {name} was rejected: {why}")
         yield backlog.tasks.get(name) or Task(id=name), results.PullRejected()
 
-    def _restack(self, task: Task, state: TaskState) -> News:
+    def _restack(self, name: str, state: TaskState) -> News:
         """Merge the base into a stacked branch, so that it can be verified again."""
-        git, branch, trunk = self.git, self.config.branch_of(task.id), self.stacks.trunk()
-        old_tip = git.tip_of(branch)
-        if not old_tip or task.status not in (READY, REVIEW):
+        git, branch, trunk = self.git, self.config.branch_of(name), self.stacks.trunk()
+        task, old_tip = self.stacks.source.view(name), git.tip_of(branch)
+        if not old_tip or not task or task.status not in (READY, REVIEW):
             return
         if branch in git.checkouts().values():
             self.host.notice(f"{branch} is checked out, so {self.base.name} is not merged into it yet")

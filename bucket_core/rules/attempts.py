@@ -7,7 +7,7 @@ from dataclasses import replace
 from ..model import results
 from ..model.report import Outcome
 from ..model.state import UNKNOWN_SPEC, Attempt, Ending, Policy, Stage, TaskState
-from ..model.task import AUTONOMOUS
+from ..model.task import AUTONOMOUS, BLOCKED, DONE, REVIEW
 from ..system.text import money
 from . import delivery
 from .effects import Move, Record, leave, perform, rest
@@ -56,7 +56,9 @@ def picked(state: TaskState, _result: results.Picked, _policy: Policy) -> Move:
         return state, [Record()]
     if state.stage is Stage.BLOCKED:  # its source says ready, so a person has reopened it by hand
         state = replace(state, failures=0, cost_usd=0)
-    return perform(replace(state, define_excuse="", landed=""), Stage.START)
+    if state.stage is Stage.PARKED and state.recorded:  # a person has set it ready again
+        state = replace(state, define_excuse="")
+    return perform(replace(state, landed=""), Stage.START)
 
 
 def started(state: TaskState, result: results.Started, policy: Policy) -> Move:
@@ -70,14 +72,14 @@ def started(state: TaskState, result: results.Started, policy: Policy) -> Move:
         return _enter(state, Stage.DEFINE, policy)
     if result.gaps:
         return rest(state, Stage.PARKED, "\n".join([*map(str, result.gaps), state.define_excuse]).strip())
-    return _proceed(state, _resumed(state.attempt, result), policy)
+    return _proceed(replace(state, define_excuse=""), _resumed(state.attempt, result), policy)
 
 
 def _resumed(attempt: Attempt, result: results.Started) -> Attempt:
     spec, position = result.task.digest, result.position
     if attempt.over or result.fresh:
         attempt = Attempt()
-    if attempt.spec == UNKNOWN_SPEC:
+    if attempt.spec != spec and (attempt.spec == UNKNOWN_SPEC or result.task.has_digest(attempt.spec)):
         attempt = replace(
             attempt,
             spec=spec,
@@ -112,7 +114,10 @@ def built(state: TaskState, result: results.Built, policy: Policy) -> Move:
 
 
 def checked(state: TaskState, result: results.Checked, policy: Policy) -> Move:
-    attempt = replace(state.attempt, paths=result.paths[:MOST_PATHS], objections=result.objections, checked=None)
+    attempt, paths = state.attempt, result.paths[:MOST_PATHS]
+    if attempt.paths_of == attempt.change and not set(paths) <= set(attempt.paths):
+        attempt = replace(attempt, approved=None)  # the base has moved so that it brings in files that nobody saw
+    attempt = replace(attempt, paths=paths, paths_of=attempt.change, objections=result.objections, checked=None)
     state = replace(state, attempt=attempt)
     if reason := attempt.objected("block"):
         return _end_attempt(state, Ending.HOPELESS, reason, policy)
@@ -177,7 +182,10 @@ def delayed(state: TaskState, result: results.Delayed, _policy: Policy) -> Move:
 
 
 def withdrawn(state: TaskState, result: results.Withdrawn, _policy: Policy) -> Move:
-    return leave(state, Outcome.SKIPPED, result.reason)
+    """A task may have been picked from an old listing, just after a command put it to rest."""
+    state, effects = leave(state, Outcome.SKIPPED, result.reason)
+    stages = {DONE: Stage.DONE, BLOCKED: Stage.BLOCKED, REVIEW: Stage.PULL_REQUEST if state.pull else Stage.READY}
+    return replace(state, stage=stages.get(result.status, Stage.READY)), effects
 
 
 # Back from the merge queue.

@@ -38,9 +38,9 @@ def obstacle(task: Task | None, state: TaskState, policy: Policy) -> results.Res
     """Why a task, as it reads at this moment, may not land. Whoever moves the base asks this last."""
     delivery = decide(task, state, policy.deliver)
     if task is None or delivery.route is Route.WITHDRAWN:
-        return results.Withdrawn(f"not landed, because {delivery.reason}; its work is kept")
+        return results.Withdrawn(f"not landed, because {delivery.reason}")
     if state.stage is not Stage.LAND or next_stage(state.attempt, policy) is not Stage.LAND:
-        return results.Withdrawn("not landed, because a command changed it meanwhile; its work is kept")
+        return results.Withdrawn("not landed, because a command changed it meanwhile")
     if task.digest != state.attempt.spec:
         return results.SpecChanged()
     return results.NeedsPerson(delivery.reason) if delivery.route is Route.PULL_REQUEST else None

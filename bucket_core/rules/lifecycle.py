@@ -46,10 +46,11 @@ TABLE: list[tuple[set[Stage], type[Result], Transition]] = [
     ({Stage.LAND}, results.Conflict, attempts.conflict),
     ({Stage.LAND}, results.Red, attempts.red_after_merge),
     ({Stage.LAND}, results.Checked, attempts.checked_after_merge),
-    ({Stage.LAND}, results.SpecChanged, attempts.spec_changed),
+    ({Stage.REVIEW, Stage.LAND}, results.SpecChanged, attempts.spec_changed),
     ({Stage.LAND}, results.Deferred, attempts.go_on),
     ({Stage.LAND}, results.NeedsPerson, attempts.needs_person),
     ({Stage.PROPOSE}, results.Proposed, resting.proposed),
+    (ANY, results.Proposed, resting.proposed_too_late),
     (ANY, results.Landed, resting.landed),
     # Telling the source.
     (AT_REST, results.Recorded, resting.recorded),

@@ -30,6 +30,12 @@ def proposed(state: TaskState, result: results.Proposed, _policy: Policy) -> Mov
     return rest(replace(state, pull=result.pull), Stage.PULL_REQUEST, state.reason)
 
 
+def proposed_too_late(state: TaskState, result: results.Proposed, _policy: Policy) -> Move:
+    """A command moved the task meanwhile, but the pull request may be public by now."""
+    reason = f"a command changed it while its pull request was opened: {result.pull.url or result.pull.branch}"
+    return replace(state, pull=result.pull), [Announce(Outcome.SKIPPED, reason)]
+
+
 def recorded(state: TaskState, result: results.Recorded, _policy: Policy) -> Move:
     state = replace(state, recorded=True)
     finished = replace(state.attempt, over=True)
@@ -68,6 +74,7 @@ def retried(state: TaskState, result: results.Retried, _policy: Policy) -> Move:
         _with_fresh_attempts(state),
         attempt=replace(state.attempt, over=True),
         answers=(*state.answers, result.answer) if result.answer else state.answers,
+        define_excuse="",
         landed="",
         superseded=result.superseded,
     )
@@ -83,7 +90,9 @@ def parked(state: TaskState, result: results.Parked, _policy: Policy) -> Move:
 
 
 def readied(state: TaskState, _result: results.Readied, _policy: Policy) -> Move:
-    return rest(_with_fresh_attempts(state) if state.stage is Stage.BLOCKED else state, Stage.READY)
+    if state.stage is Stage.BLOCKED:
+        state = _with_fresh_attempts(state)
+    return rest(replace(state, define_excuse=""), Stage.READY)
 
 
 def defined(state: TaskState, result: results.Defined, _policy: Policy) -> Move:
@@ -104,7 +113,7 @@ def refunded(state: TaskState, _result: results.Refunded, _policy: Policy) -> Mo
         state = replace(state, failures=max(0, state.failures - 1))
     if state.stage is Stage.READY:
         return state, [news]
-    state, effects = rest(state, Stage.READY)
+    state, effects = rest(replace(state, define_excuse=""), Stage.READY)
     return state, [news, *effects]
 
 
@@ -117,7 +126,7 @@ def pull_found(state: TaskState, result: results.PullFound, _policy: Policy) -> 
 
 
 def pull_updated(state: TaskState, result: results.PullUpdated, _policy: Policy) -> Move:
-    return replace(state, pull=result.pull if state.pull else None), []
+    return replace(state, pull=replace(state.pull, **result.fields) if state.pull else None), []
 
 
 def pull_merged(state: TaskState, result: results.PullMerged, _policy: Policy) -> Move:

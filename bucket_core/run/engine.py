@@ -22,6 +22,7 @@ from ..model import results
 from ..model.job import Assignment
 from ..model.results import Result
 from ..model.state import Stage
+from ..model.task import BLOCKED, PARKED, READY
 from ..project.blame import may_pass
 from ..pulls.open import Proposer
 from ..rules.effects import Announce, Effect, Perform, Record
@@ -127,7 +128,9 @@ class Engine:
 
     def refund(self) -> None:
         for task in self.streak.owed():
-            self.bookkeeper.settle(self.bookkeeper.source.view(task.id) or task, results.Refunded())
+            current = self.bookkeeper.source.view(task.id)
+            if current and current.status in (READY, BLOCKED, PARKED):  # any other is a person's word
+                self.bookkeeper.settle(current, results.Refunded())
 
     # In the main thread.
 
@@ -212,6 +215,8 @@ def _informed(assignment: Assignment, result: Result) -> Assignment:
     """What later stages need of a result, beyond what the state keeps."""
     if isinstance(result, results.Started):
         return replace(assignment, task=result.task, started=result)
+    if isinstance(result, results.Landed) and result.task:
+        return replace(assignment, task=result.task)
     if isinstance(result, results.Checked):
         return replace(assignment, paths=result.paths, patch=result.patch)
     return assignment

@@ -12,7 +12,7 @@ from typing import Any
 import pluggy
 
 from ..hookspecs import hookimpl
-from ..model.events import AgentAction, Event, Notice, PhaseFinished, PhaseStarted, Planned
+from ..model.events import AgentAction, Event, Notice, PhaseFinished, PhaseStarted, Planned, TaskChanged, TaskFinished
 from ..project.blame import CULPRIT
 from ..project.plugins import Plugins
 from ..system.errors import Halt, Interrupted
@@ -24,6 +24,7 @@ NAP = 0.05
 GRACE = 2.0
 """Seconds after the end for which a listener that is behind still gets every event."""
 LONGEST_WAIT = 10.0
+"""Seconds after which it gets only the last event, if it is moving at all."""
 LONGEST_BACKLOG = 10_000
 PROGRESS = (Planned, PhaseStarted, AgentAction, PhaseFinished)
 """What a listener that is far behind can do without."""
@@ -32,10 +33,11 @@ PROGRESS = (Planned, PhaseStarted, AgentAction, PhaseFinished)
 class _Mailbox:
     """A thread that handles events in order."""
 
-    def __init__(self, handle: Callable[[Event], None], nap: float = 0) -> None:
-        self.handle, self.nap = handle, nap
+    def __init__(self, name: str, handle: Callable[[Event], None], nap: float = 0) -> None:
+        self.name, self.handle, self.nap = name, handle, nap
         self._awaited = threading.Event()
-        self.hurrying = False
+        self.skipped: tuple[type[Event], ...] = ()
+        self.last_handled = 0.0
         self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self._unhandled = 0
         self._changed = threading.Condition()
@@ -60,8 +62,9 @@ class _Mailbox:
 
     def _serve(self) -> None:
         while event := self._events.get():
-            if not (self.hurrying and isinstance(event, PROGRESS)):
+            if not isinstance(event, self.skipped):
                 self.handle(event)
+                self.last_handled = time.monotonic()
             with self._changed:
                 self._unhandled -= 1
                 self._changed.notify_all()
@@ -104,19 +107,29 @@ class EventBus:
 
     def close(self) -> None:
         started = time.monotonic()
-        for mailbox in self._mailboxes:
-            mailbox.wait(started + GRACE - time.monotonic())
-        for mailbox in self._mailboxes:
-            mailbox.hurrying = True
-        # Twice, because a listener that fails now causes one more event.
-        for mailbox in self._mailboxes * 2:
-            while not mailbox.wait(0.1) and time.monotonic() < started + LONGEST_WAIT and not self.aborting.is_set():
-                pass
+        for mailbox in self._wait(self._mailboxes, started + GRACE):
+            mailbox.skipped = PROGRESS
+        behind = self._wait(self._mailboxes, started + LONGEST_WAIT)
+        for mailbox in behind:
+            mailbox.skipped = (*PROGRESS, TaskChanged, TaskFinished, Notice)
+        self._wait([mailbox for mailbox in behind if mailbox.last_handled > started], started + 2 * LONGEST_WAIT)
+        if slow := [f"`{mailbox.name}`" for mailbox in self._mailboxes[1:] if mailbox.skipped]:
+            self.emit(Notice(f"plugin {', '.join(slow)} is slow in bucket_event, so it may have missed events"))
+        # This notice, and that of a listener which failed at the last event.
+        self._wait([mailbox for mailbox in self._mailboxes if not mailbox.skipped], time.monotonic() + PATIENCE)
         for mailbox in self._mailboxes:
             mailbox.close()
 
+    def _wait(self, mailboxes: list[_Mailbox], deadline: float) -> list[_Mailbox]:
+        """Returns those that are still behind. A run that is told to stop now waits only a moment."""
+        for mailbox in mailboxes:
+            while not mailbox.wait(min(deadline - time.monotonic(), PATIENCE)):
+                if time.monotonic() >= deadline or self.aborting.is_set():
+                    break
+        return [mailbox for mailbox in mailboxes if not mailbox.wait(0)]
+
     def _open(self) -> None:
-        self._mailboxes.append(_Mailbox(self._call_hook, NAP))
+        self._mailboxes.append(_Mailbox("", self._call_hook, NAP))
         impls = self.plugins.implementations("bucket_event")
         # Listeners run side by side, unless a plugin has asked for an order.
         in_order = any(impl.wrapper or impl.hookwrapper or impl.tryfirst or impl.trylast for impl in impls)
@@ -155,7 +168,7 @@ class EventBus:
             if mailbox.post(event) and in_order:
                 mailbox.wait(min(event.time + PATIENCE - time.time(), PATIENCE))
 
-        mailbox = _Mailbox(hear)
+        mailbox = _Mailbox(impl.plugin_name, hear)
         self._mailboxes.append(mailbox)
         return relay
 

@@ -141,7 +141,7 @@ class Loop:
         """The planner's call runs aside, and no task starts until it has answered for all that are ready."""
         if not self.inference.is_current(self.backlog, self.engine.free_slots[0], self.engine.wake):
             return False
-        self.watch.adopt(self.backlog)
+        self.watch.plan_again()
         return True
 
     def _ready(self) -> list[Task]:

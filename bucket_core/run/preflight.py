@@ -40,6 +40,8 @@ def agent_findings(host: Host, thorough: bool) -> Iterator[Finding]:
     project, config = host.project, host.config
     if "executor" not in project.seats:
         yield Finding(False, "no executor is set", executor_advice(project.plugins))
+    if not project.plugins.implementations("bucket_check_change") and not config.disable_plugins:
+        yield Finding(False, "no plugin checks changes, so nothing is protected", "install bucket-core again")
     yield from template_findings(config)
     for pattern in config.copy_files:
         if not set(find_files(host.git, [pattern])) & set(host.copies):

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..attempt.define import Definer
-from ..landing.history import landing_of
+from ..git.base import Refused
+from ..landing.history import already_landed
 from ..model import results
 from ..model.report import Outcome, Report, TaskReport
 from ..model.state import Policy, Stage
@@ -56,7 +57,7 @@ def _already_in_base(session: Session, backlog: Backlog) -> dict[str, Forecast]:
             found[name] = (Outcome.MERGED, "would be closed: a person has merged its pull request")
     for name in session.base.landings().keys() & backlog.tasks.keys():
         task = session.source.view(name) if backlog.tasks[name].status == READY else None
-        if task and landing_of(task, session.states.get(name), session.base):
+        if task and already_landed(task, session.states.get(name), session.base):
             found[name] = (Outcome.MERGED, "would be closed: it has landed already")
     return found
 
@@ -64,6 +65,10 @@ def _already_in_base(session: Session, backlog: Backlog) -> dict[str, Forecast]:
 def _forecast(session: Session, listed: Task, commit: str | None) -> Forecast:
     """Walk a copy of the task's state through its start."""
     task, policy = session.source.view(listed.id) or listed, Policy.of(session.config)
+    try:
+        session.base.refuse_if_outdated(task)
+    except Refused as why:
+        return Outcome.WAITING, str(why)
     tip, fresh = branch_tip(session.stacks, session.config.branch_of(task.id))
     gaps = tuple(Definer(session.writer).gaps(task, commit))
     state, _ = advance(session.states.get(task.id), results.Picked(), policy)

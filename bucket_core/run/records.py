@@ -18,7 +18,7 @@ from ..rules.effects import Announce, Record
 from ..store.runs import Runs
 from ..store.states import States
 from ..store.tasks import TaskWriter
-from ..system.errors import BucketError
+from ..system.errors import BucketError, Halt
 from ..system.globs import matches
 from ..system.text import abridged
 
@@ -74,9 +74,12 @@ class Bookkeeper:
     def _close_landed(self, task: Task, state: TaskState) -> Result:
         try:
             current = self.source.view(task.id)
+            self.writer.base.refuse_if_outdated(current)
             if current and not current.closed and current.digest != task.digest:
                 return results.SpecChanged()
             self.writer.close(task, state.reason)
+        except Halt:
+            raise
         except BucketError as error:
             self.host.check_disk()
             self.host.notice(f"{task.id} landed, but its source could not close it. The next run tries again. {error}")

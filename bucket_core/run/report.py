@@ -17,6 +17,7 @@ from ..store.states import States
 from ..system.errors import BucketError
 from ..system.orphans import alive
 
+RESUME = {"loop": "loop", "ask": "ask --resume"}
 NEXT = {
     Outcome.BLOCKED: 'bucket retry {} "your answer or advice"',
     Outcome.PARKED: "bucket define {}",
@@ -60,7 +61,7 @@ def _header(row: RunRow) -> Report:
     report.started, report.ended = row.started, row.ended or row.started
     report.running = not row.stopped and bool(alive(row.owner))
     if not row.stopped and not report.running:
-        report.reason = "the run was killed; `bucket loop` picks up where it was"
+        report.reason = f"the run was killed; `bucket {RESUME[row.command]}` picks up where it was"
     return report
 
 

@@ -58,7 +58,7 @@ class Runner(Session):
         return ChangeChecker(self.host, self.source.paths)
 
     def branches(self, verifier: Verifier) -> Branches:
-        queue = MergeQueue(Gate(self.source, self.states, self.host.git), self.checker(), verifier)
+        queue = MergeQueue(Gate(self.source, self.states, self.base), self.checker(), verifier)
         return Branches(self.stacks, self.agents, queue)
 
     def engine(self, workspace: Workspace, resolve: Callable[[Task], Task]) -> Engine:

@@ -17,19 +17,20 @@ def handling_signals(control: Control, notice: Callable[[str], None]) -> Iterato
     """Python delivers signals only to its main thread, so a run in any other leaves them alone."""
     interrupts = 0
 
-    def respond(now: bool) -> None:
+    def respond(now: bool, harder: str) -> None:
         control.stop(Stopped.INTERRUPTED, "stopped on request")
         if now:
             control.abort()
-        notice("ending agents and saving their work" if now else "finishing running tasks; Ctrl-C again ends them")
+        notice("ending agents and saving their work" if now else f"finishing running tasks; {harder} ends them")
 
     def on_signal(number: int, _frame: object) -> None:
         nonlocal interrupts
         if number == signal.SIGINT:
             interrupts += 1
         now = number in (STOP_NOW, signal.SIGHUP) or interrupts > 1
+        harder = "Ctrl-C again" if interrupts else "`bucket stop --now`"
         # In a thread, because the code that was interrupted may hold a lock that this needs.
-        threading.Thread(target=respond, args=(now,), daemon=True).start()
+        threading.Thread(target=respond, args=(now, harder), daemon=True).start()
 
     numbers = [signal.SIGINT, STOP, STOP_NOW]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # respect nohup

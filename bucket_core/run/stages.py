@@ -33,6 +33,8 @@ class Stages:
             return results.Delayed("the run stopped first; its work is saved")
         if stage is Stage.START:
             return self.start(assignment)
+        if stage is Stage.REVIEW and (obstacle := self._not_worth_reviewing(assignment)):
+            return obstacle
         try:
             if stage is Stage.DEFINE:
                 result = self.define(assignment)
@@ -50,19 +52,32 @@ class Stages:
         self.agents.workers.release(assignment.id)
 
     def start(self, assignment: Assignment) -> Result:
-        stored = self.definer.source.view(assignment.id)
+        stored = self._read(assignment)
         if reason := delivery.withdrawn(stored):
-            return results.Withdrawn(reason)
+            return results.Withdrawn(reason, stored.status if stored else "")
         assert stored
         task, listed = self.resolve(stored), assignment.task
         if set(task.depends_on) - set(listed.depends_on) or task.executor != listed.executor:
             return results.Withdrawn("it changed as it was about to start")
+        if landed := self.workspace.find_landed(task, assignment.state):
+            return replace(landed, task=task)
         checks = checks_for(self.host.project, task, assignment.detect)
         position, fresh = self.workspace.locate(replace(assignment, task=task), checks)
         gaps = self.definer.gaps(task, position.onto) if assignment.policy.checks_readiness else []
         if assignment.policy.checks_readiness and not gaps and (fresh or task.digest != assignment.state.attempt.spec):
             self.definer.writer.stamp(task)
         return results.Started(task, position, fresh, checks, tuple(gaps), tuple(stored.depends_on))
+
+    def _not_worth_reviewing(self, assignment: Assignment) -> Result | None:
+        task = self._read(assignment)
+        if reason := delivery.withdrawn(task):
+            return results.Withdrawn(f"not landed, because {reason}; its work is on {assignment.branch}")
+        return results.SpecChanged() if task and task.digest != assignment.state.attempt.spec else None
+
+    def _read(self, assignment: Assignment) -> Task | None:
+        task = self.definer.source.view(assignment.id)
+        self.definer.writer.base.refuse_if_outdated(task)
+        return task
 
     def define(self, assignment: Assignment) -> Result:
         def ask(question: Question) -> AgentResult:

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-import shlex
 import time
 from collections.abc import Collection
 
-from ..landing.history import landing_of
+from ..landing.history import already_landed
 from ..model import results
 from ..model.state import Stage, TaskState
 from ..model.task import DONE, READY, Task
+from ..project.blame import may_pass
 from ..pulls.sync import PullSync
 from ..rules.graph import Backlog
 from ..rules.plan import Planner
 from ..store.planning import planner_for
 from ..store.states import States
-from ..system.errors import BucketError
+from ..system.errors import BucketError, Halt
 from .records import STATUS_AT, Bookkeeper
 
 READING_SHARE = 20
 """The source is read again once this many times as long has passed as the last reading took."""
 PULL_POLL = 60
+CHANGES_STATUS = (results.PullMerged, results.Stranded, results.Restacked, results.Readied)
 
 
 def set_status(backlog: Backlog, task_id: str, status: str) -> None:
@@ -64,7 +65,7 @@ class BacklogWatch:
         try:
             backlog, self._first = self._first or self.source.read(), None
         except BucketError as error:
-            if force:
+            if force or isinstance(error, Halt):
                 raise
             self.host.notice(f"the source could not be read, so the last listing is used for now: {error}")
             self._due = started + PULL_POLL
@@ -84,10 +85,16 @@ class BacklogWatch:
     def _follow_pull_requests(self, backlog: Backlog, busy: Collection[str]) -> bool:
         """True if a task's status has changed."""
         changed = set()
-        for task, result in self.sync.follow_up(backlog, busy):
-            self.bookkeeper.settle(task, result)
-            if isinstance(result, results.PullMerged | results.Stranded | results.Restacked):
-                changed.add(task.id)
+        for name, news in self.sync.follow_up(backlog, busy):
+            try:
+                for task, result in news:
+                    self.bookkeeper.settle(task, result)
+                    if isinstance(result, CHANGES_STATUS):
+                        changed.add(task.id)
+            except BucketError as error:
+                if not may_pass(error):
+                    raise
+                self.host.notice(f"the pull request of {name} could not be followed up, and will be later: {error}")
         if self.only:
             self.only |= changed
         return bool(changed)
@@ -96,15 +103,13 @@ class BacklogWatch:
         state = self.states.get(name)
         try:
             task = self.source.view(name)
-        except BucketError:  # its start meets the same error, and reports it
+            self.base.refuse_if_outdated(task)
+        except BucketError:  # its start looks again, and reports the error if it is still there
             return False
-        landing = landing_of(task, state, self.base) if task else None
-        if task and landing:
-            reason = f"it had already landed as {landing.commit[:10]}; `bucket retry {shlex.quote(name)}` runs it again"
-            if state.landed == landing.commit and self.bookkeeper.runs.has_outcome(name):  # only its closing failed
-                return self.bookkeeper.settle(task, self.bookkeeper.record(task, state)).stage is Stage.DONE
-            note = f"Landed by Bucket on {self.base.name} as {landing.commit[:10]}."
-            return self.bookkeeper.settle(task, results.Landed(reason, landing.commit, note)).stage is Stage.DONE
+        if task and (result := already_landed(task, state, self.base)):
+            only_closing_failed = state.landed == result.commit and self.bookkeeper.runs.has_outcome(name)
+            state = self.bookkeeper.settle(task, self.bookkeeper.record(task, state) if only_closing_failed else result)
+            return state.stage is Stage.DONE
         earlier = self.base.landings().get(name)
         if task and earlier and earlier.commit != state.superseded:
             self.bookkeeper.settle(task, results.Superseded(earlier.commit))
@@ -118,6 +123,10 @@ class BacklogWatch:
         if not self.base.at_home():
             trust_journal(backlog, self.states)
         self.planner, self.fresh = planner_for(self.host.config, self.states, backlog), True
+
+    def plan_again(self) -> None:
+        """With what the journal knows now, and the same reading."""
+        self.planner = planner_for(self.host.config, self.states, self.backlog)
 
     def learn(self, task_id: str, state: TaskState) -> None:
         """Apply what the run itself has just done, without reading the source."""

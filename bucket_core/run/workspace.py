@@ -9,11 +9,13 @@ from typing import Protocol
 from ..attempt.calls import Agents
 from ..git.base import Refused
 from ..git.merges import difference
+from ..landing.history import already_landed
 from ..landing.queue import MergeQueue
 from ..model.config import Check
 from ..model.job import Assignment, Job
-from ..model.results import Checked, Position, Result
-from ..model.state import Attempt, Stage
+from ..model.results import Checked, Landed, Position, Result
+from ..model.state import Attempt, Stage, TaskState
+from ..model.task import Task
 from ..pulls.stack import Stacks
 from ..rules import delivery
 
@@ -23,6 +25,8 @@ MERGING = (Stage.IMPLEMENT, Stage.FIX, Stage.RESOLVE)
 
 class Workspace(Protocol):
     """Branches and the merge queue or, for the lower rungs of `ask`, the user's own folder."""
+
+    def find_landed(self, task: Task, state: TaskState) -> Landed | None: ...
 
     def locate(self, assignment: Assignment, checks: Sequence[Check]) -> tuple[Position, bool]:
         """Where the task starts, and whether it is fresh: nothing is built that the base lacks."""
@@ -46,6 +50,9 @@ class Branches:
     def __init__(self, stacks: Stacks, agents: Agents, queue: MergeQueue) -> None:
         self.stacks, self.agents, self.queue = stacks, agents, queue
         self.base, self.git, self.verifier = stacks.base, stacks.git, queue.verifier
+
+    def find_landed(self, task: Task, state: TaskState) -> Landed | None:
+        return already_landed(task, state, self.base)
 
     def locate(self, assignment: Assignment, checks: Sequence[Check]) -> tuple[Position, bool]:
         self.verifier.recheck_base(checks, assignment.detect)

@@ -53,6 +53,8 @@ class Journal:
         if version > len(STEPS):
             raise BucketError(f"{self.file} was written by a newer Bucket. Upgrade bucket-core.")
         if version < len(STEPS):
+            if version:
+                _refuse_if_in_use(db)
             migrate(db)
         return db
 
@@ -133,6 +135,14 @@ class Journal:
 
     def release(self, task_id: str) -> None:
         self.write("DELETE FROM held WHERE task = ?", task_id)
+
+
+def _refuse_if_in_use(db: sqlite3.Connection) -> None:
+    from ..system.orphans import alive
+
+    for (owner,) in db.execute("SELECT owner FROM runs WHERE ended IS NULL").fetchall():
+        if pid := alive(owner):
+            raise BucketError(f"a run of an older Bucket is active. Wait for it, or end it with: kill {pid}")
 
 
 def _advice(error_name: str) -> str:

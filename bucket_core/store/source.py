@@ -80,7 +80,7 @@ class Source:
     def find(self, name: str, backlog: Backlog | None = None) -> Task:
         """The task that a user means, with its body."""
         backlog = backlog or self.read()
-        task = self.view(backlog.find(str(name)).id)
+        task = self.view(backlog.find(name).id)
         if task is None:
             raise BucketError(f"the source lists `{name}` but cannot show it")
         return backlog.resolved(task)
@@ -88,7 +88,7 @@ class Source:
     def _overlaid(self, task: Task) -> Task:
         if task.status != READY or not (overlay := self.journal.overlay(task.id)):
             return task
-        body = overlay.body if overlay.body_of == task.digest else task.body
+        body = overlay.body if task.has_digest(overlay.body_of) else task.body
         return task.model_copy(update={"status": overlay.status, "reason": overlay.reason, "body": body})
 
     def problems(self, backlog: Backlog) -> list[Problem]:

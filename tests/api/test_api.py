@@ -114,3 +114,19 @@ def test_an_unclear_time_is_refused_before_anything_runs(repo, until):
 def test_a_folder_that_does_not_exist_is_not_taken_for_the_one_above(repo):
     with pytest.raises(bucket.BucketError, match="there is no folder"):
         bucket.open_project(repo.path / "mistyped")
+
+
+def test_a_task_stands_for_its_name_and_comes_back_as_it_now_is(repo):
+    project = repo.project()
+    task = bucket.create_task(project, "Export", criteria="It exports", depends_on=None)
+    assert bucket.close_task(project, task).status == "closed/done"
+    assert bucket.retry_task(project, task).status == "open/ready"
+
+
+def test_a_plugin_may_be_named_and_nothing_else_passes_for_one(repo, monkeypatch):
+    repo.write("../site/house_rules.py", "from bucket_core import hookimpl\n@hookimpl\ndef bucket_prompt(): pass")
+    monkeypatch.syspath_prepend(repo.path.parent / "site")
+    assert bucket.open_project(repo.path, plugins="house_rules").plugins.answering("bucket_prompt") == ["house_rules"]
+    for wrong in ("no_such_module", object()):
+        with pytest.raises(bucket.BucketError, match="plugin"):
+            bucket.open_project(repo.path, plugins=[wrong])

@@ -252,3 +252,16 @@ def test_a_bucket_lands_once_its_agent_leaves_the_protected_file_alone(repo, age
     build(code=3)
     repo.bucket("ask", "--resume", "Leave it")
     assert built(repo) == "abpz"
+
+
+def test_a_bucket_that_was_begun_again_does_not_pass_for_one_that_a_person_merged(repo, agent, build):
+    repo.configure(protected="rules")
+    agent.on(task_id("a"), implement="touch rules")
+    build(code=3)
+    repo.bucket("clean")
+    repo.git("branch", "-qD", f"bucket/{task_id('a')}")
+    agent.on(task_id("a"), implement="exit 75")
+    repo.bucket("ask", "--resume", "Leave it", "--until=4s")
+    agent.on(task_id("a"), implement=SHORT)
+    repo.bucket("ask", "--resume")
+    assert built(repo) == "abpz"

@@ -78,7 +78,7 @@ def test_an_edit_that_a_rename_carries_into_a_protected_file_becomes_a_pull_requ
     repo.commit()
     rename = f"(cd {repo.path}; mkdir ci; git mv script ci/script; git commit -qm Move)"
     agent.on(implement="echo more >>script", review=f"{rename}; {APPROVE}")
-    assert (repo.loop()["a"]["outcome"], repo.landed(), agent.roles()) == ("pr", [], ["implement", "review"])
+    assert (repo.loop()["a"]["outcome"], repo.landed(), agent.roles()) == ("pr", [], ["implement", "review", "review"])
 
 
 def test_an_agent_that_changes_nothing_blocks_the_task_with_its_words(repo, agent):

@@ -14,7 +14,7 @@ from bucket_core import AgentResult, Gap, Objection, Task
 from bucket_core.model import results
 from bucket_core.model.config import Check
 from bucket_core.model.results import Position, Work
-from bucket_core.model.state import Policy, PullRequest, Stage, TaskState
+from bucket_core.model.state import Attempt, Evidence, Policy, PullRequest, Stage, TaskState
 from bucket_core.rules import delivery
 from bucket_core.rules.effects import Perform, Record
 from bucket_core.rules.lifecycle import AT_REST, AT_WORK, EDITING, TABLE, advance
@@ -148,7 +148,7 @@ class OneTask(RuleBasedStateMachine):
         current = (self.content, self.task.digest)
         assert self.task.digest in self.built, "it was built for the spec as it stands"
         assert self.checked[current] <= {"note"}
-        assert (*current, self.given_command) in self.verified
+        assert (*current, self.command) in self.verified
         assert current in self.approved or not self.policy.reviewer
         assert not self.made_for_a_person and self.task.autonomy == "supervised"
         assert self.task.status == "open/ready"
@@ -175,17 +175,6 @@ class OneTask(RuleBasedStateMachine):
         self.edit(autonomy=autonomy)
         self.made_for_a_person &= bool(self.content) or self.state.auto_defined or bool(self.pending)
 
-    @precondition(lambda self: not self.pending)
-    @rule()
-    def edit_the_commands(self):
-        self.command = f"test {next(self.numbers)}"
-
-    @precondition(lambda self: not self.pending and self.content)
-    @rule()
-    def commit_by_hand(self):
-        self.commit()
-        self.calls = 0
-
     @precondition(lambda self: not self.can_move())
     @rule(by_command=st.booleans())
     def reopen(self, by_command):
@@ -206,11 +195,22 @@ class OneTask(RuleBasedStateMachine):
         assert self.pending is None, "the late result sets nothing going"
 
     @precondition(lambda self: self.pending)
-    @rule(after_the_work=st.booleans())
-    def crash(self, after_the_work):
+    @rule(after_the_work=st.booleans(), new_command=st.booleans(), commit_by_hand=st.booleans())
+    def crash(self, after_the_work, new_command, commit_by_hand):
         if after_the_work and self.state.stage in EDITING:
             self.call_agent(self.state.stage, may_wait=False)
         self.pending, self.calls = None, 0
+        if new_command:
+            self.command = f"test {next(self.numbers)}"
+        if commit_by_hand and self.content:
+            self.commit()
+
+    @precondition(can_move)
+    @rule()
+    def work_until_it_could_land(self):
+        for _ in range(20):
+            if self.can_move() and self.pending != Perform(Stage.LAND):
+                self.step(may_wait=False)
 
     # What must hold.
 
@@ -250,3 +250,17 @@ def test_a_late_approval_means_nothing_to_a_task_at_rest(stage):
 def test_a_block_that_the_source_never_heard_of_is_written_again_with_no_new_attempt():
     state = TaskState(stage=Stage.BLOCKED, failures=3, recorded=False)
     assert advance(state, results.Picked(), Policy()) == (state, [Record()])
+
+
+def test_only_a_task_that_is_at_the_land_stage_may_land():
+    task = Task(id="a")
+    evidence = Evidence("tip", task.digest)
+    attempt = Attempt(task.digest, change="tip", built_for=task.digest, checked=evidence, verified=evidence)
+    policy = Policy(reviewer=None)
+    allowed = [stage for stage in Stage if not delivery.obstacle(task, TaskState(stage, attempt=attempt), policy)]
+    assert allowed == [Stage.LAND]
+
+
+def test_a_task_that_is_picked_from_an_old_listing_stays_done():
+    state, _ = advance(TaskState(Stage.DONE), results.Picked(), Policy())
+    assert advance(state, results.Withdrawn("it is closed", "closed/done"), Policy())[0].stage is Stage.DONE

@@ -135,3 +135,20 @@ def test_a_wrapper_that_raises_is_named_and_silences_nobody(repo):
     report = run_loop(open_project(repo.path, plugins=[listener, Faulty]))
     assert report.notices == ["plugin `Faulty` failed in bucket_event: KeyError('oops')"]
     assert [type(event).__name__ for event in listener.heard].count("RunStarted") == 1
+
+
+def test_a_very_slow_listener_gets_the_last_event_and_is_named(repo, monkeypatch):
+    class Slow(Listener):
+        @hookimpl
+        def bucket_event(self, event):
+            threading.Event().wait(0.5)
+            self.heard.append(event)
+
+    monkeypatch.setattr(events, "GRACE", 0)
+    monkeypatch.setattr(events, "LONGEST_WAIT", 1.5)
+    quick, slow = Listener(), Slow()
+    for name in "abcdef":
+        repo.task(name)
+    run_loop(open_project(repo.path, plugins=[quick, slow]))
+    assert isinstance(slow.heard[-1], RunFinished)
+    assert "`Slow` is slow" in quick.heard[-1].text

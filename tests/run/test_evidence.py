@@ -1,5 +1,9 @@
 """A verify or an approval counts only for the change, the spec and the commands that it was made for."""
 
+from hashlib import sha256
+
+import pytest
+
 from tests.support.helpers import APPROVE, COMMIT, WRITE, add_preset, eventually, hook, outcomes, wait_for
 
 ONCE = 'mkdir "$here/once" 2>/dev/null'
@@ -126,3 +130,74 @@ def test_an_agent_may_merge_a_base_that_bucket_itself_has_moved(repo, agent):
     agent.on("b", implement=f"{closed}; git merge -q main; {WRITE}")
     task = repo.loop()["b"]
     assert (task["outcome"], task["files"]) == ("merged", ["b.txt"])
+
+
+def test_a_spec_edited_during_implement_is_not_reviewed_against_the_old_text(repo, agent):
+    file = repo.task("a")
+    agent.on(implement=f"{WRITE}; if {ONCE}; then echo '- More.' >>{file}; fi")
+    repo.loop()
+    assert agent.roles() == ["implement", "implement", "review"]
+
+
+def test_ticking_a_box_is_no_edit(repo, agent):
+    file = repo.task("a", "Do it.\n\n## Acceptance criteria\n\n- [ ] It is done.\n")
+    agent.on(review=f"sed -i.bak 's/\\[ \\]/[x]/' {file}; {APPROVE}")
+    assert (repo.loop()["a"]["outcome"], agent.roles()) == ("merged", ["implement", "review"])
+
+
+def test_a_landing_whose_digest_counts_the_ticks_is_still_found(repo, agent):
+    repo.task("a", "Do it.\n\n## Acceptance criteria\n\n- [x] It is done.\n")
+    words = "Task a # Task a Do it. ## Acceptance criteria - [x] It is done."
+    repo.commit(f"Landed\n\nBucket-Task: a\nBucket-Spec: {sha256(words.encode()).hexdigest()[:12]}")
+    assert (repo.loop()["a"]["outcome"], agent.calls()) == ("merged", [])
+
+
+@pytest.fixture
+def older_branch(repo):
+    repo.configure(base="main")
+    repo.task("a")
+    repo.commit()
+    repo.git("branch", "older")
+    repo.task("a", "Do it the new way.\n\n## Acceptance criteria\n\n- It is done.\n")
+    repo.commit()
+
+
+def test_a_branch_with_an_older_spec_that_is_checked_out_mid_run_is_no_edit(repo, agent, older_branch):
+    agent.on(review=f"git -C {repo.path} switch -q older; {APPROVE}")
+    assert "Switch to main" in repo.loop()["a"]["reason"]
+    assert repo.loop("--dry-run")["a"]["outcome"] == "waiting"
+    repo.git("switch", "-qf", "main")
+    assert (repo.loop()["a"]["outcome"], agent.roles()) == ("merged", ["implement", "review"])
+
+
+def test_a_landed_task_is_not_built_again_from_an_older_branchs_spec(repo, agent, older_branch):
+    repo.loop()
+    repo.git("switch", "-q", "older")
+    repo.loop()
+    assert (repo.landed(), len(agent.calls())) == (["a"], 2)
+
+
+def test_a_commit_added_to_the_branch_during_the_deciding_verify_is_reviewed_and_lands(repo, agent):
+    add = "git worktree add -q ../mine bucket/a && cd ../mine && echo mine >mine && git add mine && git commit -qm Mine && git switch -q --detach"
+    repo.configure(verify=[in_queue(f"test -e {repo.path}/../mine || (cd {repo.path} && {add})")])
+    repo.task("a")
+    repo.loop()
+    assert (repo.read("mine"), agent.roles()) == ("mine\n", ["implement", "review", "review"])
+
+
+def test_files_that_a_rewound_base_would_bring_back_are_shown_to_the_reviewer(repo, agent):
+    repo.task("a")
+    repo.commit()
+    repo.write("oops.txt", "dropped later")
+    repo.commit()
+    agent.on(review=f"{ONCE} && git -C {repo.path} reset -q --hard HEAD^; {APPROVE}")
+    repo.loop()
+    assert not (repo.path / "oops.txt").exists() or "oops.txt" in agent.calls(role="review")[-1].prompt
+
+
+def test_a_review_that_is_resumed_gets_the_diff(repo, agent):
+    repo.task("a")
+    agent.on(review=f"{ONCE} && exit 75; {APPROVE}")
+    assert repo.loop("--until=4s")["a"]["outcome"] == "waiting"
+    repo.loop()
+    assert "+++ b/a.txt" in agent.calls()[-1].prompt and len(agent.calls(role="implement")) == 1

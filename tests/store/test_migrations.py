@@ -11,6 +11,7 @@ from bucket_core.model.state import Ending, Stage
 from bucket_core.store import migrations
 from bucket_core.store.journal import Journal, Overlay
 from bucket_core.store.states import States
+from bucket_core.system.orphans import myself
 
 PULL = dict.fromkeys(("branch", "base", "tip", "onto", "title", "description", "why"), "x")
 
@@ -74,3 +75,11 @@ def test_a_newer_journal_is_refused(tmp_path):
         db.execute("PRAGMA user_version = 99")
     with pytest.raises(BucketError, match="newer Bucket"):
         Journal(tmp_path).recall("anything")
+
+
+def test_a_journal_is_not_migrated_under_a_run_that_still_uses_it(tmp_path):
+    journal = version_1(tmp_path)
+    with closing(sqlite3.connect(journal.file)) as db, db:
+        db.execute("INSERT INTO runs (owner) VALUES (?)", [myself()])
+    with pytest.raises(BucketError, match="older Bucket is active"):
+        journal.recall("anything")
