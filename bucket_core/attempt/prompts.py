@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-
-import jinja2
+from typing import TYPE_CHECKING
 
 from ..model.config import ROLES, Config
 from ..model.task import Finding, Task
@@ -15,6 +14,9 @@ from ..project.blame import Returns
 from ..project.load import Project
 from ..project.settings import read_text
 from ..system.errors import BucketError, suggest
+
+if TYPE_CHECKING:
+    import jinja2
 
 SHIPPED = Path(__file__).with_name("prompts")
 
@@ -27,6 +29,8 @@ def fenced(text: str, language: str = "") -> str:
 
 @cache
 def _templates(presets: tuple[Path, ...]) -> jinja2.Environment:
+    import jinja2
+
     shipped = jinja2.FileSystemLoader(SHIPPED)
     own = jinja2.FileSystemLoader([folder / "prompts" for folder in reversed(presets)], encoding="utf-8-sig")
     loader = jinja2.ChoiceLoader([own, shipped, jinja2.PrefixLoader({"bucket": shipped})])
@@ -38,6 +42,8 @@ def _templates(presets: tuple[Path, ...]) -> jinja2.Environment:
 def template_findings(config: Config) -> Iterator[Finding]:
     """Faults in the presets' prompts, found before an agent is paid rather than when a role comes up."""
     for file in (file for folder in config.preset_dirs for file in sorted(folder.glob("prompts/[!_]*.md"))):
+        import jinja2
+
         if not (SHIPPED / file.name).exists():
             yield Finding(True, f"{file} is not the prompt of any role.{suggest(file.stem, ROLES)}", announce=True)
         try:
@@ -47,6 +53,8 @@ def template_findings(config: Config) -> Iterator[Finding]:
 
 
 def render(project: Project, role: str, task: Task, **values: object) -> str:
+    import jinja2
+
     config = project.config
     name = f"{values.get('template', role)}.md"
     try:

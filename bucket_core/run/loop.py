@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from importlib import import_module
 from typing import NamedTuple
 
 from ..attempt.calls import timed
@@ -32,6 +33,8 @@ from .watch import BacklogWatch
 
 FIRST_REST, LONGEST_REST = 5.0, 300.0
 """Seconds before a task that had to wait is tried again. They double each time."""
+NEEDED_SOON = ("markdown_it", "jinja2", "pathspec")
+"""Slow to import, so they are loaded while git is busy rather than at the start or by the first task."""
 
 
 class Rest(NamedTuple):
@@ -179,7 +182,8 @@ class Loop:
         slots = 0 if "workers" in runner.project.seats else min(len(ready), self.config.jobs)
         worktrees = [runner.pool.take() for _ in range(slots)]
         try:
-            with ThreadPoolExecutor(self.config.jobs) as threads, timed(runner.host, "base", "verify", 0):
+            with ThreadPoolExecutor(self.config.jobs + 1) as threads, timed(runner.host, "base", "verify", 0):
+                threads.submit(list, map(import_module, NEEDED_SOON))
                 for worktree in worktrees:
                     if not worktree.exists:  # one that cannot be made fails again, and is reported, in its slot
                         threads.submit(worktree.switch, runner.base.tip())

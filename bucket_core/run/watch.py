@@ -20,6 +20,7 @@ from .records import STATUS_AT, Bookkeeper
 
 READING_SHARE = 20
 """The source is read again once this many times as long has passed as the last reading took."""
+SHORTEST_GAP = 0.5
 PULL_POLL = 60
 CHANGES_STATUS = (results.PullMerged, results.Stranded, results.Restacked, results.Readied)
 
@@ -70,7 +71,7 @@ class BacklogWatch:
             self.host.notice(f"the source could not be read, so the last listing is used for now: {error}")
             self._due = started + PULL_POLL
             return
-        self._due = time.monotonic() + (time.monotonic() - started) * READING_SHARE
+        self._due = time.monotonic() + max((time.monotonic() - started) * READING_SHARE, SHORTEST_GAP)
         self.base.tip()
         if self._moves_seen != self.base.foreign_moves or started - self._polled > PULL_POLL:
             self._moves_seen, self._polled = self.base.foreign_moves, started

@@ -6,8 +6,7 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,7 +37,7 @@ class Journal:
         self.file = state_dir / "journal.sqlite"
         self._aborting = aborting or threading.Event()
         self._db: sqlite3.Connection | None = None
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
 
     def _connect(self) -> sqlite3.Connection:
         private_dir(self.file.parent)
@@ -79,16 +78,10 @@ class Journal:
         with self._lock:
             return self._execute(sql, values).fetchall() if self._db or self.file.exists() else []
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def changes(self, sql: str, *values: object) -> bool:
+        """Write, and say whether any row changed."""
         with self._lock:
-            self.write("BEGIN IMMEDIATE")
-            try:
-                yield
-                self.write("COMMIT")
-            finally:
-                if self._db and self._db.in_transaction:
-                    self._db.rollback()
+            return self._execute(sql, values).rowcount > 0
 
     def close(self) -> None:
         with self._lock:

@@ -7,7 +7,18 @@ import sys
 import tempfile
 from pathlib import Path
 
-PRELOADED = ["bucket_core.api.running", "bucket_core.cli.backlog", "git", "networkx", "platformdirs", "yaml", __name__]
+PRELOADED = [
+    "bucket_core.api.running",
+    "bucket_core.cli.backlog",
+    "git",
+    "jinja2",
+    "markdown_it",
+    "pathspec",
+    "networkx",
+    "platformdirs",
+    "yaml",
+    __name__,
+]
 PYTHONPATH = os.environ.get("PYTHONPATH")
 forks = multiprocessing.get_context("forkserver")
 forks.set_forkserver_preload(PRELOADED)
