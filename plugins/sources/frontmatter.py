@@ -99,7 +99,9 @@ class _Reader:
         start = next((e for e in self.events if isinstance(e, yaml.NodeEvent)), None)
         if start is not None and not isinstance(start, yaml.MappingStartEvent):
             raise self.fault("the frontmatter must be `key: value` lines, with a space after each colon", start)
-        for key in self.items(yaml.MappingEndEvent) if start else ():
+        if start is None:
+            return fields
+        for key in self.items(yaml.MappingEndEvent):
             name = str(self.value(key, 1) if isinstance(key, yaml.ScalarEvent) else "<<").lower()
             if name == "<<":
                 raise self.fault("merged and complex keys are not supported", key)
