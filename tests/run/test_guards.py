@@ -156,7 +156,7 @@ def test_a_commit_added_to_a_branch_that_waits_to_land_is_reviewed_first(repo, a
     assert outcomes(repo.loop()) == {"a": "waiting"}
     in_the_way.unlink()
     repo.git("switch", "-q", "bucket/a")
-    repo.write("added.txt", "added by hand")
+    repo.write("a.txt", "added by hand")
     repo.commit()
     repo.git("switch", "-q", "main")
     agent.replies(review="VERDICT: reject")
