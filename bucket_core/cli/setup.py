@@ -9,6 +9,7 @@ import click
 
 from ..api.setup import create_preset, init_project
 from ..model.task import Finding
+from ..project.blame import is_wrapper
 from ..project.load import installed_plugins, open_project
 from ..project.locate import CONFIG, locate
 from ..project.plugins import ALWAYS_LOADED, HOOKS, SEATS, entry_points
@@ -138,7 +139,7 @@ def plugins(as_json: bool) -> None:
         hook: [
             impl.plugin_name
             for impl in project.plugins.implementations(hook)
-            if hook not in seat_hooks or impl.plugin_name in seated or impl.wrapper or impl.hookwrapper
+            if hook not in seat_hooks or impl.plugin_name in seated or is_wrapper(impl)
         ]
         for hook in HOOKS
     }

@@ -55,6 +55,10 @@ def _name(kind: Any) -> str:
     return str(getattr(kind, "__name__", kind))
 
 
+def is_wrapper(impl: pluggy.HookImpl) -> bool:
+    return impl.wrapper or impl.hookwrapper
+
+
 def watch(impl: pluggy.HookImpl, hook: str, fault_in: Callable[[object], str]) -> None:
     """Have an implementation sign what it raises, and check what it returns. Wrappers still see the real exception."""
     function: Any = impl.function
@@ -74,7 +78,7 @@ def watch(impl: pluggy.HookImpl, hook: str, fault_in: Callable[[object], str]) -
         with _signed(impl.plugin_name):
             return checked((yield from function(*arguments, **keywords)))
 
-    impl.function = wrapper if impl.wrapper or impl.hookwrapper else plain  # type: ignore[misc]
+    impl.function = wrapper if is_wrapper(impl) else plain  # type: ignore[misc]
 
 
 @contextmanager

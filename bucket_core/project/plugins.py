@@ -11,7 +11,7 @@ import pluggy
 
 from .. import hookspecs
 from ..system.errors import BucketError, suggest
-from .blame import PluginError, Returns, blaming, watch
+from .blame import PluginError, Returns, blaming, is_wrapper, watch
 
 HOOKS = [name for name in vars(hookspecs) if name.startswith("bucket_")]
 ALWAYS_LOADED = "bucket.plugins"
@@ -45,10 +45,6 @@ def load_entry(entry: metadata.EntryPoint) -> object:
         raise PluginError(f"plugin `{entry.name}` ({entry.value}) failed to import: {error!r}. {advice}.") from error
 
 
-def _is_wrapper(impl: pluggy.HookImpl) -> bool:
-    return impl.wrapper or impl.hookwrapper
-
-
 class Plugins:
     def __init__(self, disabled: Collection[str] = ()) -> None:
         self.manager = pluggy.PluginManager("bucket")
@@ -78,7 +74,7 @@ class Plugins:
         for caller in dict.fromkeys(callers):
             for impl in caller.get_hookimpls():
                 if impl.plugin is plugin:
-                    watch(impl, caller.name, partial(self._fault, caller, _is_wrapper(impl)))
+                    watch(impl, caller.name, partial(self._fault, caller, is_wrapper(impl)))
         for hook in set(HOOKS) - {caller.name for caller in callers}:
             if callable(getattr(plugin, hook, None)):
                 raise PluginError(f"plugin `{name}`: `{hook}` needs the @hookimpl decorator")
@@ -125,7 +121,7 @@ class Plugins:
 
     def answering(self, hook: str) -> list[str]:
         """The plugins that answer a hook rather than wrap it, in calling order."""
-        return [impl.plugin_name for impl in self.implementations(hook) if not _is_wrapper(impl)]
+        return [impl.plugin_name for impl in self.implementations(hook) if not is_wrapper(impl)]
 
     def ask(self, name: str, hook: str, returns: Returns, /, **arguments: object) -> Any:
         """Call one plugin's hook, inside any wrappers that others have for it."""
@@ -148,7 +144,7 @@ class Plugins:
     def _call(self, caller: pluggy.HookCaller, returns: Returns, arguments: dict[str, object]) -> Any:
         self._returns[caller.name] = returns
         impls = caller.get_hookimpls()
-        wrappers = [impl for impl in impls if _is_wrapper(impl)]
+        wrappers = [impl for impl in impls if is_wrapper(impl)]
         suspects = "` or `".join(impl.plugin_name for impl in wrappers or impls)
         with blaming(caller.name, suspects):
             answer = caller(**arguments)

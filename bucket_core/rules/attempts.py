@@ -12,6 +12,7 @@ from ..system.text import money
 from . import delivery
 from .effects import Move, Record, leave, perform, rest
 from .evidence import for_change, for_commands, next_stage
+from .resting import with_fresh_attempts
 
 MOST_RETURNS = 5
 """How often the merge queue may send one attempt back."""
@@ -55,7 +56,7 @@ def picked(state: TaskState, _result: results.Picked, _policy: Policy) -> Move:
     if state.stage is Stage.BLOCKED and not state.recorded:
         return state, [Record()]
     if state.stage is Stage.BLOCKED:  # its source says ready, so a person has reopened it by hand
-        state = replace(state, failures=0, cost_usd=0)
+        state = with_fresh_attempts(state)
     if state.stage is Stage.PARKED and state.recorded:  # a person has set it ready again
         state = replace(state, define_excuse="")
     return perform(replace(state, landed=""), Stage.START)

@@ -41,7 +41,7 @@ def recorded(state: TaskState, result: results.Recorded, _policy: Policy) -> Mov
     finished = replace(state.attempt, over=True)
     match state.stage:
         case Stage.DONE:
-            return replace(_with_fresh_attempts(state), attempt=finished, last_failure="", answers=()), []
+            return replace(with_fresh_attempts(state), attempt=finished, last_failure="", answers=()), []
         case Stage.PULL_REQUEST:
             assert state.pull
             return replace(state, attempt=finished), [Announce(Outcome.PR, state.pull.outline, succeeded=True)]
@@ -62,7 +62,7 @@ def overtaken(state: TaskState, result: results.Withdrawn, _policy: Policy) -> M
     return replace(state, recorded=True), [Announce(Outcome.SKIPPED, result.reason)]
 
 
-def _with_fresh_attempts(state: TaskState) -> TaskState:
+def with_fresh_attempts(state: TaskState) -> TaskState:
     return replace(state, failures=0, cost_usd=0)
 
 
@@ -71,7 +71,7 @@ def _with_fresh_attempts(state: TaskState) -> TaskState:
 
 def retried(state: TaskState, result: results.Retried, _policy: Policy) -> Move:
     state = replace(
-        _with_fresh_attempts(state),
+        with_fresh_attempts(state),
         attempt=replace(state.attempt, over=True),
         answers=(*state.answers, result.answer) if result.answer else state.answers,
         define_excuse="",
@@ -91,7 +91,7 @@ def parked(state: TaskState, result: results.Parked, _policy: Policy) -> Move:
 
 def readied(state: TaskState, _result: results.Readied, _policy: Policy) -> Move:
     if state.stage is Stage.BLOCKED:
-        state = _with_fresh_attempts(state)
+        state = with_fresh_attempts(state)
     return rest(replace(state, define_excuse=""), Stage.READY)
 
 

@@ -13,7 +13,7 @@ import pluggy
 
 from ..hookspecs import hookimpl
 from ..model.events import AgentAction, Event, Notice, PhaseFinished, PhaseStarted, Planned, TaskChanged, TaskFinished
-from ..project.blame import CULPRIT
+from ..project.blame import CULPRIT, is_wrapper
 from ..project.plugins import Plugins
 from ..system.errors import Halt, Interrupted
 
@@ -132,9 +132,9 @@ class EventBus:
         self._mailboxes.append(_Mailbox("", self._call_hook, NAP))
         impls = self.plugins.implementations("bucket_event")
         # Listeners run side by side, unless a plugin has asked for an order.
-        in_order = any(impl.wrapper or impl.hookwrapper or impl.tryfirst or impl.trylast for impl in impls)
+        in_order = any(is_wrapper(impl) or impl.tryfirst or impl.trylast for impl in impls)
         for impl in reversed(impls):  # pluggy calls the last one first
-            relay = _wrapper_relay(impl) if impl.wrapper or impl.hookwrapper else self._listener_relay(impl, in_order)
+            relay = _wrapper_relay(impl) if is_wrapper(impl) else self._listener_relay(impl, in_order)
             marked = hookimpl(wrapper=impl.wrapper, hookwrapper=impl.hookwrapper)(relay)
             self._relays.register(_Relay(marked), f"{impl.plugin_name} {id(impl)}")
 
@@ -148,7 +148,7 @@ class EventBus:
                 self._relays.hook.bucket_event(event=event)
         except BaseException as error:  # only a wrapper can raise here; it is dropped, so that the others hear
             caller = self._relays.hook.bucket_event
-            wrappers = [impl.plugin_name for impl in caller.get_hookimpls() if impl.wrapper or impl.hookwrapper]
+            wrappers = [impl.plugin_name for impl in caller.get_hookimpls() if is_wrapper(impl)]
             signed = [name for name in wrappers if name.rpartition(" ")[0] == getattr(error, CULPRIT, None)]
             for name in signed or wrappers:
                 self._relays.unregister(name=name)

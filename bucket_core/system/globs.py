@@ -92,5 +92,5 @@ def _search(root: Path, pattern: str, ignored: Callable[[], Collection[str]]) ->
         yield from (path for name, path in paths.items() if name in hits)
         if len(above) + 1 == deepest:
             subfolders.clear()
-        subfolders[:] = [name for name in sorted(subfolders) if name in paths.keys() - hits]
-        subfolders[:] = [name for name in subfolders if paths[name] not in skipped]
+        unmatched = paths.keys() - hits
+        subfolders[:] = [name for name in sorted(subfolders) if name in unmatched and paths[name] not in skipped]
