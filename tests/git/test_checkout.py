@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.support.helpers import APPROVE, COMMIT, WRITE, outcomes
+from tests.support.helpers import APPROVE, COMMIT, WRITE, on_merge_of, outcomes
 
 
 def test_staged_unstaged_and_untracked_changes_survive(repo):
@@ -59,7 +59,7 @@ def test_a_base_that_is_checked_out_nowhere_moves_and_its_tasks_never_run_again(
 def test_a_base_that_moves_during_verify_is_verified_again_unless_only_tasks_changed(repo, agent, path, verifications):
     move = f"cd {repo.path} && echo x >{path} && git add {path} && git commit -qm Mine"
     count = f"echo . >>{agent.folder}/count; test -e {repo.path}/{path} || ({move})"
-    repo.configure(verify=[f"case $PWD in *queue) if test -e a.txt; then {count}; fi;; esac"])
+    repo.configure(verify=[on_merge_of("a.txt", count)])
     repo.task("a"), repo.commit()
     report = repo.json("loop")
     assert (repo.landed(), repo.read(path), "from outside" in report["notices"][0]) == (["a"], "x\n", True)

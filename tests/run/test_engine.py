@@ -12,7 +12,18 @@ from bucket_core import Halt, hookimpl, open_project, run_loop
 from bucket_core.git.base import Refused
 from bucket_core.model import results
 from bucket_core.run.session import Session
-from tests.support.helpers import APPROVE, COMMIT, WRITE, add_preset, eventually, hook, outcomes, running, wait_for
+from tests.support.helpers import (
+    APPROVE,
+    COMMIT,
+    WRITE,
+    add_preset,
+    eventually,
+    hook,
+    in_queue,
+    outcomes,
+    running,
+    wait_for,
+)
 
 PR = {"autonomy": "autonomous/pr"}
 
@@ -77,7 +88,7 @@ def test_the_source_is_never_read_under_the_bases_lock(repo):
 
 def test_a_task_file_edited_while_the_queue_waits_for_the_lock_is_noticed(repo, agent):
     file = repo.task("a")
-    repo.configure(verify=[f"case $PWD in *queue) test ! -e a.txt || touch {agent.folder}/verified;; esac"])
+    repo.configure(verify=[in_queue(f"test ! -e a.txt || touch {agent.folder}/verified")])
 
     class EditsAfterTheLastReading:
         @hookimpl(wrapper=True)
@@ -128,7 +139,7 @@ def test_a_slow_push_does_not_hold_up_the_queue(repo, agent):
 
 def test_the_deciding_verify_runs_a_line_that_names_the_task_id_for_each_task(repo, agent):
     seen = agent.folder / "seen"
-    repo.configure(verify=[f'case $PWD in *queue) echo "$BUCKET_TASK_ID" >>{seen};; esac'], jobs=6)
+    repo.configure(verify=[in_queue(f'echo "$BUCKET_TASK_ID" >>{seen}')], jobs=6)
     for name in "abcdef":
         repo.task(name)
     repo.loop()
@@ -136,7 +147,7 @@ def test_the_deciding_verify_runs_a_line_that_names_the_task_id_for_each_task(re
 
 
 def test_slots_do_not_run_far_ahead_of_a_queue_that_is_stuck(repo, agent):
-    stuck = f"case $PWD in *queue) test ! -e t00.txt || until test -e {agent.folder}/go; do sleep 0.02; done;; esac"
+    stuck = in_queue(f"test ! -e t00.txt || until test -e {agent.folder}/go; do sleep 0.02; done")
     repo.configure(verify=[stuck], jobs=1, review=False)
     for number in range(12):
         repo.task(f"t{number:02}")

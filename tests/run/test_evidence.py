@@ -4,14 +4,9 @@ from hashlib import sha256
 
 import pytest
 
-from tests.support.helpers import APPROVE, COMMIT, WRITE, add_preset, eventually, hook, outcomes, wait_for
+from tests.support.helpers import APPROVE, COMMIT, WRITE, add_preset, eventually, hook, on_merge_of, outcomes, wait_for
 
 ONCE = 'mkdir "$here/once" 2>/dev/null'
-
-
-def in_queue(line):
-    """A verify line that does something only in the deciding verify of task a."""
-    return f"case $PWD in *queue) if test -e a.txt; then {line}; fi;; esac"
 
 
 def test_a_criterion_added_mid_run_is_built_and_reviewed_before_the_task_is_closed(repo, agent):
@@ -57,7 +52,7 @@ def test_a_spec_that_changes_during_every_attempt_does_not_cost_calls_for_ever(r
 
 
 def test_a_fix_after_approval_is_reviewed(repo, agent):
-    repo.configure(verify=[in_queue("test -e extra.txt")])
+    repo.configure(verify=[on_merge_of("a.txt", "test -e extra.txt")])
     repo.task("a")
     agent.on(fix="echo unseen >extra.txt")
     assert repo.loop()["a"]["outcome"] == "merged"
@@ -76,7 +71,7 @@ def test_a_resolved_conflict_is_reviewed(repo, agent):
 
 
 def test_a_fix_that_changes_nothing_keeps_its_approval(repo, agent):
-    repo.configure(verify=[in_queue(f"test -e {agent.folder}/fixed")])
+    repo.configure(verify=[on_merge_of("a.txt", f"test -e {agent.folder}/fixed")])
     repo.task("a")
     agent.on(fix='touch "$here/fixed"')
     assert (repo.loop()["a"]["outcome"], agent.roles()) == ("merged", ["implement", "review", "fix"])
@@ -179,7 +174,7 @@ def test_a_landed_task_is_not_built_again_from_an_older_branchs_spec(repo, agent
 
 def test_a_commit_added_to_the_branch_during_the_deciding_verify_is_reviewed_and_lands(repo, agent):
     add = "git worktree add -q ../mine bucket/a && cd ../mine && echo mine >mine && git add mine && git commit -qm Mine && git switch -q --detach"
-    repo.configure(verify=[in_queue(f"test -e {repo.path}/../mine || (cd {repo.path} && {add})")])
+    repo.configure(verify=[on_merge_of("a.txt", f"test -e {repo.path}/../mine || (cd {repo.path} && {add})")])
     repo.task("a")
     repo.loop()
     assert (repo.read("mine"), agent.roles()) == ("mine\n", ["implement", "review", "review"])

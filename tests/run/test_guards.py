@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.helpers import APPROVE, COMMIT, WRITE, add_preset, hook, outcomes, wait_for
+from tests.support.helpers import APPROVE, COMMIT, WRITE, add_preset, hook, in_queue, on_merge_of, outcomes, wait_for
 
 JUNIT = """\
 if test -e repaired && test ! -e broken; then failure=''; else failure='<failure/>'; fi
@@ -18,16 +18,6 @@ def bucket_execute(request):
     (request.cwd / "a.txt").write_text("a")
     return AgentResult(ok=True, text="VERDICT: approve", cost_usd=1)
 """
-
-
-def in_queue(code):
-    """Shell code that runs only in the merge queue's worktree."""
-    return f"case $PWD in *queue) {code};; esac"
-
-
-def on_merge_of(file, code):
-    """A verify line that runs the code when the merge queue verifies a commit that has this file."""
-    return in_queue(f"if test -e {file}; then {code}; fi")
 
 
 def edit_of_task(repo, name, **fields):

@@ -5,7 +5,7 @@ from importlib import metadata
 
 from bucket_core import BucketError, Halt, PhaseFinished, hookimpl, list_pulls, open_project, run_loop
 from bucket_core.project import plugins
-from tests.support.helpers import APPROVE, VAGUE, WRITE, wait_for
+from tests.support.helpers import APPROVE, VAGUE, WRITE, on_merge_of, wait_for
 
 PR = {"autonomy": "autonomous/pr"}
 
@@ -47,7 +47,7 @@ def test_a_task_that_cannot_be_read_does_not_hold_back_the_rest_of_its_batch(rep
                 (agent.folder / f"reviewed-{event.task_id}").touch()
 
     gather = f"here={agent.folder}; touch $here/queued; {wait_for('reviewed-a')}; {wait_for('reviewed-b')}"
-    repo.configure(verify=[f"case $PWD in *queue) if test -e first.txt; then {gather}; fi;; esac"])
+    repo.configure(verify=[on_merge_of("first.txt", gather)])
     repo.task("first")
     for name in "ab":
         repo.task(name)

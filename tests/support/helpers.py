@@ -54,3 +54,13 @@ def add_preset(repo, code="", name="team", **files):
 
 def hook(repo, name, code):
     repo.write(f".git/hooks/{name}", f"#!/bin/sh\n{code}\n", executable=True)
+
+
+def in_queue(code):
+    """Shell code that runs only in the merge queue's worktree."""
+    return f"case $PWD in *queue) {code};; esac"
+
+
+def on_merge_of(file, code):
+    """A verify line that runs the code when the merge queue verifies a commit that has this file."""
+    return in_queue(f"if test -e {file}; then {code}; fi")
