@@ -34,8 +34,9 @@ if TYPE_CHECKING:
     from .api.tasks import close_task as close_task
     from .api.tasks import create_task as create_task
     from .api.tasks import retry_task as retry_task
+    from .api.tasks import retry_tasks as retry_tasks
     from .attempt.local import LocalWorkers as LocalWorkers
-    from .git.host import copied_paths as copied_paths
+    from .git.provided import copied_paths as copied_paths
     from .git.shell import log_path as log_path
     from .hookspecs import hookimpl as hookimpl
     from .hookspecs import hookspec as hookspec
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from .model.agent import Command as Command
     from .model.agent import Completed as Completed
     from .model.agent import Failure as Failure
+    from .model.agent import Trial as Trial
     from .model.change import Change as Change
     from .model.change import Objection as Objection
     from .model.config import Argv as Argv
@@ -85,6 +87,7 @@ if TYPE_CHECKING:
     from .project.load import Project as Project
     from .project.load import open_project as open_project
     from .rules.spec import Spec as Spec
+    from .system.child import run_helper as run_helper
     from .system.errors import BucketError as BucketError
     from .system.errors import Halt as Halt
     from .system.errors import Interrupted as Interrupted
@@ -94,6 +97,7 @@ if TYPE_CHECKING:
     from .system.files import write_atomic as write_atomic
     from .system.git import Git as Git
     from .system.git import admin_dir as admin_dir
+    from .system.git import is_ignored as is_ignored
     from .system.globs import matches as matches
     from .system.text import abridged as abridged
     from .system.text import duration as duration
@@ -112,12 +116,12 @@ _HOMES = {
     "api.running": "diagnose run_loop",
     "api.runs": "clean_up read_report render_report run_status stop_run",
     "api.setup": "create_preset init_project",
-    "api.tasks": "close_task create_task retry_task",
+    "api.tasks": "close_task create_task retry_task retry_tasks",
     "attempt.local": "LocalWorkers",
-    "git.host": "copied_paths",
+    "git.provided": "copied_paths",
     "git.shell": "log_path",
     "hookspecs": "hookimpl hookspec",
-    "model.agent": "AgentRequest AgentResult Command Completed Failure",
+    "model.agent": "AgentRequest AgentResult Command Completed Failure Trial",
     "model.change": "Change Objection",
     "model.config": "Argv Config Duration Lines Table complaints",
     "model.events": (
@@ -131,9 +135,10 @@ _HOMES = {
     "model.task": "BLOCKED DONE DRAFT PARKED READY Finding Gap Problem Task TaskUpdate",
     "project.load": "Project open_project",
     "rules.spec": "Spec",
+    "system.child": "run_helper",
     "system.errors": "BucketError Halt Interrupted",
     "system.files": "append_private private_dir try_lock write_atomic",
-    "system.git": "Git admin_dir",
+    "system.git": "Git admin_dir is_ignored",
     "system.globs": "matches",
     "system.text": "abridged duration money one_line printable safe_name slugify",
 }

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     import click
     from pydantic import BaseModel
 
-    from .model.agent import AgentRequest, AgentResult, Command
+    from .model.agent import AgentRequest, AgentResult, Command, Trial
     from .model.change import Change, Objection
     from .model.config import Config
     from .model.events import Event
@@ -148,6 +148,15 @@ def bucket_environment(config: Config, cwd: Path, scratch: Path) -> Mapping[str,
 
 
 @hookspec
+def bucket_agent_files(config: Config) -> list[str] | None:
+    """Collected. Paths from the top of the repository where agents look for a project's settings.
+
+    Those that the user has not committed are copied into each agent's worktree, and treated as `copy` files are.
+    When: for each task, and after each agent call. Thread: any. An error: the task waits.
+    """
+
+
+@hookspec
 def bucket_event(event: Event) -> None:
     """Hear of everything that happens, one event at a time and in order. Nothing waits for a listener.
 
@@ -220,6 +229,15 @@ def bucket_check(config: Config, thorough: bool) -> list[Finding] | None:
 
     When: in `doctor`, which is thorough, and before the first agent of a run, which halts on a bad finding.
     Thread: main. An error: counts as a bad finding.
+    """
+
+
+@hookspec
+def bucket_agent_trials(config: Config) -> list[Trial] | None:
+    """Collected. For an executor: a command that shows, without calling a model, that its agent can start.
+
+    When: in `doctor` and `init`, which run it in a new worktree as they would the agent. Thread: main.
+    An error: counts as a bad finding.
     """
 
 

@@ -57,17 +57,13 @@ class Notifier:
 
     def _send(self, occasion: str, summary: str) -> None:
         import os
-        import subprocess
         import sys
 
+        from bucket_core import BucketError, run_helper
+
         assert self.config
-        subprocess.run(
-            self.config.table(Command).root or "",
-            shell=True,
-            input=summary.encode(errors="replace"),
-            stdout=sys.__stderr__,
-            cwd=self.config.root,
-            env=os.environ | {"BUCKET_NOTIFY": occasion},
-            timeout=TIMEOUT,
-            check=True,
-        )
+        line, env = self.config.table(Command).root or "", os.environ | {"BUCKET_NOTIFY": occasion}
+        done = run_helper(["/bin/sh", "-c", line], timeout=TIMEOUT, cwd=self.config.root, stdin=summary, env=env)
+        print(done.stdout + done.stderr, end="", file=sys.__stderr__)
+        if done.returncode:
+            raise BucketError(f"`{line}` failed with exit code {done.returncode}")

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from bucket_core import Config
 
 MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
+IMPORT_PATHS = ("PYTHONPATH", "MYPYPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH")
+ABSOLUTE_PATH = re.compile(r"""(?:^|(?<=[:'"]))/[^:'"\r\n]*""", re.M)
+TIMEOUT = 120
 PROBE = """
 import json, site, sys
 user = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
@@ -30,15 +33,15 @@ def bucket_environment(config: Config, cwd: Path, scratch: Path) -> dict[str, st
     env: dict[str, str | None] = {"PYTHONDONTWRITEBYTECODE": "1"}
     if cwd == config.root or config.wrap:
         return env
-    if paths := os.environ.get("PYTHONPATH"):
-        env["PYTHONPATH"] = _retargeted(paths, config.root, cwd)
+    env |= {name: _retargeted(os.environ[name], config.root, cwd) for name in IMPORT_PATHS if os.environ.get(name)}
+    env["PATH"] = _programs(config.root, cwd)
     is_python = "python" in config.preset or any((config.root / marker).exists() for marker in MARKERS)
     python = _users_python(config.root)
     if not python or not (is_python or _points_into(python.parent.parent, config.root)):
         return env
     layer = scratch / "venv"
     _build(layer, python, config.root, cwd)
-    path = os.pathsep.join([str(layer / "bin"), os.environ.get("PATH", os.defpath)])
+    path = f"{layer / 'bin'}{os.pathsep}{env['PATH']}"
     return env | {"VIRTUAL_ENV": str(layer), "PATH": path, "UV_PROJECT_ENVIRONMENT": None}
 
 
@@ -56,22 +59,42 @@ def _hooks(site: Path) -> list[Path]:
 
 
 def _points_into(prefix: Path, root: Path) -> bool:
-    return any(
-        os.fsencode(root) in file.read_bytes() for site in prefix.glob("lib/*/site-packages") for file in _hooks(site)
-    )
+    texts = (os.fsdecode(file.read_bytes()) for site in prefix.glob("lib/*/site-packages") for file in _hooks(site))
+    return any(_retargeted(text, root, prefix) != text for text in texts)
 
 
 def _retargeted(text: str, root: Path, worktree: Path) -> str:
-    """Paths into the checkout, moved to the worktree. An environment that lives in the checkout stays where it is."""
-    return re.sub(re.escape(str(root)) + r"""(?=[/:'"\r\n]|$)(?!/\.?venv\b)""", lambda _: str(worktree), text)
+    """Paths into the checkout, even through a link, moved to the worktree."""
+
+    def moved(match: re.Match[str]) -> str:
+        path = Path(os.path.realpath(match[0]))
+        if not path.is_relative_to(root):
+            return match[0]
+        inside = path.relative_to(root)
+        is_environment = inside.parts and (root / inside.parts[0] / "pyvenv.cfg").exists()
+        return match[0] if is_environment else str(worktree / inside)
+
+    return ABSOLUTE_PATH.sub(moved, text)
+
+
+def _programs(root: Path, worktree: Path) -> str:
+    """The project's own scripts are the worktree's. Tools that only the checkout has installed are still found."""
+    folders = os.environ.get("PATH", os.defpath).split(os.pathsep)
+    return os.pathsep.join(
+        dict.fromkeys(f for folder in folders for f in (_retargeted(folder, root, worktree), folder))
+    )
 
 
 def _build(layer: Path, python: Path, root: Path, worktree: Path) -> None:
     import json
-    import subprocess
+
+    from bucket_core import BucketError, run_helper
 
     def run(*arguments: str) -> str:
-        return subprocess.run([python, "-B", *arguments], cwd=root, check=True, capture_output=True, text=True).stdout
+        done = run_helper([str(python), "-B", *arguments], timeout=TIMEOUT, cwd=root)
+        if done.returncode:
+            raise BucketError(f"{python} cannot make a virtual environment: {done.stderr.strip()[-1000:]}")
+        return done.stdout
 
     executable, version, sites = json.loads(run("-c", PROBE))
     stamp = layer / "layered-over"

@@ -29,6 +29,14 @@ rm "$HOME/fuse"; echo "$1" >"$HOME/where"; top=$(cat "$HOME/pid"); victims=""; p
 while [ "$p" -gt 1 ] && [ "$p" != "$top" ]; do victims="$victims $p"; p=$(ps -o ppid= -p "$p" | tr -d ' '); done
 [ "$p" = "$top" ] && kill -9 "$top" $victims
 """
+IN_A_REF_UPDATE = '#!/bin/sh\nsh "$HOME/trigger" "ref update"; exit 0\n'
+WITH_THE_HOOK = """\
+#!/bin/sh
+for word; do
+  shift; [ "$word" != core.hooksPath=/dev/null ] || word="core.hooksPath=$HOME/hooks"; set -- "$@" "$word"
+done
+exec REAL_GIT "$@"
+"""
 # Kills Bucket between the writing of a task file's new bytes and their renaming into place.
 IN_A_WRITE = """\
 import os, sys
@@ -60,9 +68,11 @@ def prepare(repo):
     repo.write("shared", "start\n"), repo.write("mine", "old\n"), repo.write(".gitattributes", "*.dat filter=fuse\n")
     repo.commit()
     repo.write("mine", "my edit\n"), repo.write("staged", "my staged file\n"), repo.git("add", "staged")
-    repo.write(
-        ".git/hooks/reference-transaction", '#!/bin/sh\nsh "$HOME/trigger" "ref update"; exit 0\n', executable=True
-    )
+    # Bucket turns hooks off, so a script in front of git turns this one on again.
+    for name, code in {"hooks/reference-transaction": IN_A_REF_UPDATE, "bin/git": WITH_THE_HOOK}.items():
+        (home / name).parent.mkdir()
+        (home / name).write_text(code.replace("REAL_GIT", shutil.which("git")))
+        (home / name).chmod(0o755)
     repo.git("config", "filter.fuse.smudge", 'sh "$HOME/trigger" checkout </dev/null; cat')
     repo.agent.on(implement=AGENT, resolve="grep -v '^[<=>]' shared >new; mv new shared")
 
@@ -75,6 +85,7 @@ def kill_once(repo, rng):
         (home / "fuse").write_text(str(rng.randrange(45)))
     with (home / "output").open("w") as output:
         options = {"cwd": repo.path, "stdout": output, "stderr": output, "start_new_session": True}
+        options["env"] = os.environ | {"PATH": f"{home}/bin:{os.environ['PATH']}"}
         process = subprocess.Popen([sys.executable, *command, "loop"], **options)
     (home / "pid").write_text(str(process.pid))
     with suppress(subprocess.TimeoutExpired):

@@ -61,7 +61,7 @@ def publish_pull(project: Project, name: Name) -> PullRequest:
         raise BucketError("no forge is set, so pull requests stay local. Set `forge`; `bucket plugins` lists them.")
     with Session(project) as session:
         task = session.source.find(as_text(name))
-        pull = Proposer(session.stacks, session.host, session.runs).published(task.id, session.stacks.get(task.id))
+        pull = Proposer(session.stacks, session.pool, session.runs).published(task.id, session.stacks.get(task.id))
         session.bookkeeper.settle(task, results.PullUpdated({"url": pull.url, "note": pull.note}))
         if not pull.note:
             session.writer.update(task, TaskUpdate(pr_url=pull.url), f"{task.id} is in review")

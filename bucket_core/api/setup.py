@@ -41,12 +41,12 @@ def init_project(
     if unknown := options.keys() - defaults.keys():
         raise BucketError(f"no plugin adds the option `{min(unknown)}` to `init`")
 
-    def works_with(more: dict[str, Any], program: str) -> bool:
-        from ..run.doctor import works
+    def fault_with(more: dict[str, Any]) -> str:
+        from ..run.doctor import first_fault
 
-        return works(open_project(root, **setup.settings | more), program)
+        return first_fault(open_project(root, **setup.settings | more))
 
-    setup = Setup(root, defaults | options, say, works_with)
+    setup = Setup(root, defaults | options, say, fault_with)
     if (root / CONFIG).exists() or not git_dir:
         plugins.collect("bucket_init", Returns(), setup=setup)
         if not setup.written and not (root / CONFIG).exists():

@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from ..model import results
 from ..model.config import complaints
+from ..model.state import Stage
 from ..model.task import BLOCKED, DONE, DRAFT, HUMAN_ONLY, READY, REVIEW, SUPERVISED, Task
 from ..project.load import Project
 from ..run.session import Session
@@ -50,25 +51,37 @@ def close_task(project: Project, name: Name, note: str = "Closed by hand.") -> T
 
 def retry_task(project: Project, name: Name, answer: str = "") -> Task:
     """Give a task fresh attempts, and pass the answer on to its agent."""
+    return retry_tasks(project, [name], answer)[0]
+
+
+def retry_tasks(project: Project, names: Names | None = None, answer: str = "") -> list[Task]:
+    """The same for several tasks, or with `None` for all that are blocked. If one cannot be retried, none is."""
     with Session(project) as session:
         backlog = session.source.read()
-        task = session.source.find(as_text(name), backlog)
-        if answer in backlog.tasks and not answer.isdigit():
-            raise BucketError(f"`{answer}` is a task, not an answer. Retry one task at a time.")
-        if task.autonomy == HUMAN_ONLY:
-            raise BucketError(f"{task.id} is human-only, so the loop never runs it")
-        if task.status == REVIEW:
-            raise BucketError(f'{task.id} has an open pull request. Use: bucket pr revise {task.id} "feedback"')
-        if task.status not in (BLOCKED, READY, DONE):
-            raise BucketError(
-                f"{task.id} is {task.status or 'without a status'}, not blocked. Try: bucket define {task.id}"
-            )
-        if task.closed and not session.source.can_update:
-            raise BucketError(f"{task.id} is closed. Reopen it in its source, then run this again.")
-        return reopen(session, task, answer)
+        if names is None:
+            names = [t.id for t in backlog.tasks.values() if t.status == BLOCKED and t.autonomy != HUMAN_ONLY]
+        tasks = {task.id: task for name in as_list(names) if (task := session.source.find(name, backlog))}
+        for task in tasks.values():
+            _refuse_unless_retriable(task, session.source.can_update)
+        return [reopen(session, task, answer) for task in tasks.values()]
+
+
+def _refuse_unless_retriable(task: Task, can_reopen: bool) -> None:
+    if task.autonomy == HUMAN_ONLY:
+        raise BucketError(f"{task.id} is human-only, so the loop never runs it")
+    if task.status == REVIEW:
+        raise BucketError(f'{task.id} has an open pull request. Use: bucket pr revise {task.id} "feedback"')
+    if task.status not in (BLOCKED, READY, DONE):
+        raise BucketError(
+            f"{task.id} is {task.status or 'without a status'}, not blocked. Try: bucket define {task.id}"
+        )
+    if task.closed and not can_reopen:
+        raise BucketError(f"{task.id} is closed. Reopen it in its source, then run this again.")
 
 
 def reopen(session: Session, task: Task, answer: str) -> Task:
     landing = session.base.landings().get(task.id) if session.project.git_dir else None
+    if session.project.git_dir and session.states.get(task.id).stage is Stage.BLOCKED:
+        session.pool.adopt_kept(task.id, session.config.branch_of(task.id), session.base.tip())
     session.bookkeeper.settle(task, results.Retried(answer, landing.commit if landing else ""))
     return task.model_copy(update={"status": READY, "reason": ""})

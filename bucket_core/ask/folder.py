@@ -10,7 +10,7 @@ from pathlib import Path
 from ..attempt.executing import answer
 from ..attempt.phases import Phases
 from ..git.host import Host
-from ..git.shell import Shell, git_environment, push_block
+from ..git.shell import Shell
 from ..git.worktree import run_setup
 from ..model.agent import AgentResult
 from ..model.job import Job, Question
@@ -73,11 +73,15 @@ class Folder:
     def merge(self, onto: str) -> list[str]:
         return []
 
-    def soil(self) -> None:
-        """What verify leaves is never counted as work, so there is nothing to note."""
-
-    def tidy(self) -> None:
+    def start_afresh(self, commit: str = "") -> None:
         """The folder is the user's, so nothing is cleaned from it."""
+
+    def after_verify(self) -> list[str]:
+        """What verify changes stays in the folder, and is never counted as work."""
+        return []
+
+    def settle_verifys_changes(self, keep: bool, onto: str, own_file: str | None) -> None:
+        """There are none to settle."""
 
 
 class FolderWorkers:
@@ -85,8 +89,7 @@ class FolderWorkers:
 
     def __init__(self, host: Host, journal: Journal) -> None:
         self.host, self.journal = host, journal
-        blocked = git_environment(push_block(host.git.settings)) if host.project.git_dir else {}
-        self.shell = Shell(host, host.config.root, host.home / "in-place.d", blocked)
+        self.shell = Shell(host, host.config.root, host.home / "in-place.d")
 
     def of(self, task_id: str) -> Folder:
         return Folder(self.shell, self.journal, task_id)
@@ -99,7 +102,7 @@ class FolderWorkers:
             return answer(self.shell, question)
         # Before the approval nothing may be built, so the agent stands somewhere else.
         with tempfile.TemporaryDirectory(dir=self.host.home) as elsewhere:
-            shell = Shell(self.host, Path(elsewhere), self.shell.home, self.shell.git_env)
+            shell = Shell(self.host, Path(elsewhere), self.shell.home)
             return answer(shell, question, folder=self.host.config.root)
 
     def commits_made(self, task_id: str) -> set[str]:

@@ -11,12 +11,13 @@ from ..model import results
 from ..model.config import Check
 from ..model.job import Assignment, Job
 from ..model.results import Checked, Position, Result
-from ..model.state import Ending, TaskState
+from ..model.state import Ending, Stage, TaskState
 from ..model.task import Task
 from ..rules import delivery
 from ..system.errors import BucketError
 from ..system.git import Git, literal
 from ..system.text import one_line, tail
+from ..verify.blame import Blame
 from ..verify.commands import commands_for
 from .folder import FolderWorkers
 from .state import Rung
@@ -59,7 +60,7 @@ class InPlace:
 
     def __init__(self, folders: FolderWorkers, agents: Agents, checker: ChangeChecker, base: Base, rung: Rung) -> None:
         self.folders, self.agents, self.checker, self.base, self.rung = folders, agents, checker, base, rung
-        self.host = folders.host
+        self.host, self.blame = folders.host, Blame(folders.host)
 
     def find_landed(self, task: Task, state: TaskState) -> None:
         """The schedule has looked in the folder already."""
@@ -68,6 +69,8 @@ class InPlace:
         return Position(self.folders.of(assignment.id).tip, ""), False
 
     def step(self, assignment: Assignment, job: Job) -> Result:
+        if job.stage is Stage.VERIFY:
+            return self.blame.in_slot(job, assignment, self.agents.run_phase)
         return self.agents.run_phase(job, assignment.state.cost_usd)
 
     def check(self, assignment: Assignment) -> Checked:
@@ -97,11 +100,12 @@ class InPlace:
         mixed = ", ".join(sorted(changed & theirs))
         if mixed:
             self.host.notice(f"{mixed} held your own uncommitted edits, so the agent's are left uncommitted too")
-        paths = literal(sorted(changed - theirs - set(self.host.copies)))
+        paths = literal(sorted(changed - theirs - set(self.host.provided().copies)))
         if paths:
             git("add", "-A", "--", *paths)
         message = f"feat: {one_line(assignment.task.title)}\n\n{TASK_TRAILER}: {assignment.id}\n"
-        done = git.run(
+        # On this rung the work itself is done in the checkout, and the hooks need the files that only it has.
+        done = git.with_hooks({}).run(
             "commit", "-q", "--allow-empty", "--only", "-F-", "--", *paths, stdin=message, timeout=self.base.timeout
         )
         if done.code:

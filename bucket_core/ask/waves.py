@@ -121,7 +121,7 @@ class Waves:
         wave = [self._assignment(bucket) for bucket in buckets]
         if not self.in_place:
             for assignment in wave:
-                runner.pool.adopt_kept(assignment.id, assignment.branch)
+                runner.pool.adopt_kept(assignment.id, assignment.branch, runner.base.tip())
             if runner.config.verify:
                 self.verifier.check_base(runner.project.checks(wave[0].task) or ())
         departures = self._run(wave)

@@ -65,7 +65,7 @@ class _Runner:
 def call_agent(shell: Shell, call: Job | Question, **values: object) -> tuple[AgentResult, Reply]:
     host, role, task = shell.host, call.role, call.task
     assert role
-    prompt = render(host.project, role, task, **{**PROMPT_DEFAULTS, **call.context, **values})
+    prompt = render(host.project, role, task, **{**PROMPT_DEFAULTS, "cwd": shell.cwd, **call.context, **values})
     run = _Runner(shell, task, role, call.subject)
     request = AgentRequest(
         role, task, prompt, shell.cwd, run, run.report, shell.scratch, call.agent.model, call.max_cost

@@ -33,9 +33,12 @@ class LocalWorkers:
         self._checkouts: dict[str, _Checkout] = {}
 
     @classmethod
-    def open(cls, project: Project, emit: Callable[[Event], None]) -> LocalWorkers:
-        """For a remote worker's own clone, with whatever an earlier worker left there ended and saved."""
-        pool = Pool(Host(project, emit, Control()))
+    def open(cls, project: Project, emit: Callable[[Event], None], first_slot: int = 1) -> LocalWorkers:
+        """For a remote worker's own clone, with whatever an earlier worker left there ended and saved.
+
+        Workers that share a machine must number their slots apart.
+        """
+        pool = Pool(Host(project, emit, Control()), first_slot)
         pool.recover()
         return cls(pool)
 
@@ -44,9 +47,8 @@ class LocalWorkers:
         if task_id not in self._worktrees:
             self._worktrees[task_id] = self.pool.take()
         if task_id not in self._checkouts or self._checkouts[task_id].branch.tip != job.tip:
-            worktree = self._worktrees[task_id]
-            worktree.switch(job.tip, job.branch)
-            branch = Branch(worktree, task_id, job.branch, job.tip)
+            branch = Branch(self._worktrees[task_id], task_id, job.branch, job.tip)
+            branch.check_out()
             self._checkouts[task_id] = _Checkout(branch, Phases(branch))
         return self._checkouts[task_id].phases.run(job)
 
@@ -57,15 +59,15 @@ class LocalWorkers:
             worktree.clean = False
             return answer(worktree.shell, question)
         finally:
-            self.pool.give_back(worktree, "HEAD")
+            self.pool.give_back(worktree)
 
     def commits_made(self, task_id: str) -> set[str]:
         return self._checkouts[task_id].branch.commits_made() if task_id in self._checkouts else set()
 
     def release(self, task_id: str) -> None:
-        checkout = self._checkouts.pop(task_id, None)
+        self._checkouts.pop(task_id, None)
         if worktree := self._worktrees.pop(task_id, None):
-            self.pool.give_back(worktree, checkout.branch.tip if checkout else "HEAD")
+            self.pool.give_back(worktree)
 
     def abort(self) -> None:
         self.host.control.aborting.set()

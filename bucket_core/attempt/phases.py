@@ -6,20 +6,22 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Protocol
 
-from ..git.branch import CommitRejected
+from ..git.provided import SetupError
+from ..git.saving import NotSaved, SubmoduleWork, Withheld
 from ..git.shell import Shell
-from ..git.worktree import SetupError
 from ..model import results
 from ..model.agent import AgentResult, Failure
 from ..model.job import Job
 from ..model.results import Position, Result, Work
 from ..model.state import Stage
-from ..system.text import one_line, tail
-from ..verify.commands import Tests, commands_for, verify
+from ..system.text import listing, one_line, tail
+from ..verify.commands import commands_for, verify
 from .executing import call_agent
 from .replies import Reply
 
 MOST_NOTES = 50
+MOST_REWRITES = 3
+"""How often verify may change the files, as one formatter after another does, before it must leave them be."""
 
 
 class Place(Protocol):
@@ -33,8 +35,9 @@ class Place(Protocol):
     def set_up(self, lines: list[str]) -> None: ...
     def begin(self, onto: str, subject: str, own_file: str | None) -> None: ...
     def save(self, finished: bool = True) -> None: ...
-    def soil(self) -> None: ...
-    def tidy(self) -> None: ...
+    def start_afresh(self, commit: str = "") -> None: ...
+    def after_verify(self) -> list[str]: ...
+    def settle_verifys_changes(self, keep: bool, onto: str, own_file: str | None) -> None: ...
 
 
 class _Ended(Exception):
@@ -50,9 +53,8 @@ class Phases:
     def __init__(self, place: Place) -> None:
         self.place = place
         self._set_up_for: tuple[str, list[str]] | None = None
-        self._verify_left_files = False
         self._agent: AgentResult | None = None
-        self._edited = False
+        self._edited = self._rewritten = False
         self._notes: list[tuple[str, str]] = []
 
     def run(self, job: Job) -> Result:
@@ -63,18 +65,19 @@ class Phases:
             Stage.REVIEW: self.review,
             Stage.RESOLVE: self.resolve,
         }
-        self._agent, self._edited, self._notes = None, False, []
-        if self._verify_left_files:
-            self.place.tidy()
-            self._verify_left_files = False
+        self._agent, self._edited, self._rewritten, self._notes = None, False, False, []
         with self.place.shell.logging(job.task.id, job.role or job.stage):
             try:
                 result = phases[job.stage](job)
             except _Ended as ended:
                 result = ended.result
-            except CommitRejected as error:
+            except Withheld as error:
+                result = results.Withheld(str(error), tail(self._agent.text, 2000) if self._agent else "")
+            except SubmoduleWork as error:
+                result = results.Broken(str(error))
+            except NotSaved as error:
                 result = results.Failed(str(error))
-        work = Work(Position(self.place.tip, job.onto), self._edited, tuple(self._notes))
+        work = Work(Position(self.place.tip, job.onto), self._edited, tuple(self._notes), self._rewritten)
         return replace(result, work=work, agent=self._agent)
 
     def implement(self, job: Job) -> Result:
@@ -83,20 +86,41 @@ class Phases:
         return results.Built(tail(self._call_agent(job).text, 2000))
 
     def verify(self, job: Job) -> Result:
-        self.place.soil()
-        self._verify_left_files = True
+        if job.control:
+            return self._verify_control(job)
+        if job.catch_up:
+            self.place.catch_up(job.onto)
+        if job.afresh:
+            self._start_afresh()
+        for _ in range(MOST_REWRITES + 1):
+            result = self._run_checks(job)
+            if not (changed := self.place.after_verify()):
+                break
+        if changed:
+            result = results.Red(f"verify changes {listing(changed)} each time that it runs. Git should ignore that.")
+        before = self.place.tip
+        self.place.settle_verifys_changes(isinstance(result, results.Green), job.onto, job.task.path)
+        self._rewritten = self.place.tip != before
+        return result
+
+    def _verify_control(self, job: Job) -> Result:
+        self._start_afresh(job.control)
+        result = self._run_checks(job)
+        self._start_afresh()
+        return result
+
+    def _start_afresh(self, commit: str = "") -> None:
+        self.place.start_afresh(commit)
+        self._set_up_for = None
+
+    def _run_checks(self, job: Job) -> Result:
         try:
             self._set_up(job)
         except SetupError as error:
             return results.SetupFailed(str(error))
-        shell = self.place.shell
-        checks = commands_for(shell, job.checks, job.detect).checks
-        # Which tests vanished is for the merge queue to say: this branch may predate some of the base's.
-        verification = verify(
-            shell,
-            [(check, job.task.id) for check in checks],
-            baseline=lambda check, _: Tests(ran=set(), failed=job.tolerated.get(check.run, set())),
-        )
+        shell, task_id = self.place.shell, "" if job.control else job.task.id
+        checks = job.checks if job.control else commands_for(shell, job.checks, job.detect).checks
+        verification = verify(shell, [(check, task_id) for check in checks], lambda c, _: job.tolerated.get(c.run))
         return results.Red(verification.failure) if verification.failure else results.Green()
 
     def fix(self, job: Job) -> Result:
@@ -139,7 +163,7 @@ class Phases:
         try:
             self._agent, reply = call_agent(self.place.shell, job, verify=[c.run for c in job.checks], **values)
         finally:
-            self._save(before)
+            not_saved = self._save(before)
         if not self._agent.ok:
             kind = results.TimedOut if self._agent.failure is Failure.TIMEOUT else results.AgentFailed
             raise _Ended(kind(f"the {job.role} agent failed: {tail(reply.text)}"))
@@ -148,14 +172,16 @@ class Phases:
             raise _Ended(results.Drifted(tail(drift)))
         if reply.question:
             raise _Ended(results.Asked(tail(reply.question)))
+        if not_saved:
+            raise not_saved
         return reply
 
-    def _save(self, before: str) -> None:
-        finished = bool(self._agent and self._agent.ok)
+    def _save(self, before: str) -> NotSaved | None:
+        """The agent's own failure or question is the greater news, so this is only returned."""
         try:
-            self.place.save(finished)
-        except CommitRejected:
-            if finished:  # otherwise the agent's own failure is the news
-                raise
+            self.place.save(finished=bool(self._agent and self._agent.ok))
+        except NotSaved as error:
+            return error
         finally:
             self._edited = self.place.tip != before
+        return None

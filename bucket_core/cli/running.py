@@ -9,11 +9,14 @@ from typing import Any
 
 import click
 
-from ..api.backlog import view_task
 from ..api.runs import running_pid, stop_run
+from ..model.task import BLOCKED, READY
 from ..project.load import Project, open_project
+from ..rules.graph import Backlog
+from ..store.source import Source
 from ..system.files import append_private, private_dir
-from .options import complete_ids, json_option, limit_options, show_report, task_argument
+from ..system.text import one_line
+from .options import complete_ids, json_option, limit_options, show_report
 from .output import JSON_STREAM, say, say_json, table, warn
 
 
@@ -86,16 +89,32 @@ def stop(now: bool) -> None:
 
 
 @click.command()
-@task_argument
-@click.argument("answer", required=False, default="")
-def retry(name: str, answer: str) -> None:
-    """Give a blocked task fresh attempts, with your answer for its agent.
+@click.argument("words", metavar="ID... [ANSWER]", nargs=-1, shell_complete=complete_ids)
+@click.option("--all", "everything", is_flag=True, help="Every blocked task.")
+@click.option("--answer", help="For an answer that could be taken for an id.")
+def retry(words: tuple[str, ...], everything: bool, answer: str | None) -> None:
+    """Give blocked tasks fresh attempts, with your answer for their agents.
 
     Example: bucket retry add-csv-export "Use semicolons"
     """
-    from ..api.tasks import retry_task
+    from ..api.tasks import retry_tasks
 
-    project = open_project()
-    task = view_task(project, name)
-    retry_task(project, task, answer)
-    say(f"{task.id} {'was done, and will be built again' if task.closed else 'is ready again'}. Run: bucket loop")
+    project, names = open_project(), list(words)
+    backlog = Source(project).read()
+    if answer is None and len(names) > (0 if everything else 1) and not _names_a_task(names[-1], backlog):
+        answer = names.pop()
+    if everything == bool(names):
+        raise click.UsageError("Name the tasks to retry, or give --all.")
+    for task in retry_tasks(project, names or None, answer or ""):
+        was_done = task.id in backlog.tasks and backlog.tasks[task.id].closed
+        say(f"{task.id} {'was done, and will be built again' if was_done else 'is ready again'}")
+        names.append(task.id)
+    if answer and names:
+        say(f"Your answer: {one_line(answer)}")
+    say("Run: bucket loop" if names else "No task is blocked.")
+
+
+def _names_a_task(word: str, backlog: Backlog) -> bool:
+    """An answer such as `2` or `docs` may happen to be the id of a task, but then hardly of one that is blocked."""
+    task = backlog.tasks.get(backlog.resolve(word))
+    return task is not None and (task.status == BLOCKED or (task.status == READY and not word.isdigit()))

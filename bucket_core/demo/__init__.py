@@ -14,7 +14,7 @@ from ..project.load import installed_plugins
 from ..project.scaffold import write_config
 from ..system.errors import BucketError
 from ..system.files import write_new
-from ..system.git import NO_HOOKS, Git
+from ..system.git import Git
 
 
 def make_demo(folder: Path | None, executor: str | None) -> Path:
@@ -27,7 +27,7 @@ def make_demo(folder: Path | None, executor: str | None) -> Path:
     verify = f"{shlex.quote(sys.executable)} -m unittest -q"
     agent = detect_agent(installed_plugins(root), executor) if executor else None
     write_config(root, {"base": "main", "verify": [verify], **(agent.settings if agent else stand_in)})
-    git = Git(root)
+    git = Git(root, hooks=False)
     git("init", "-q", "-b", "main")
     for key, value in {
         "user.name": "Bucket demo",
@@ -36,5 +36,5 @@ def make_demo(folder: Path | None, executor: str | None) -> Path:
     }.items():
         git("config", key, value)
     git("add", "-A")
-    git(*NO_HOOKS, "commit", "-qm", "Start textkit")
+    git("commit", "-qm", "Start textkit")
     return root

@@ -13,15 +13,14 @@ from typing import Any, NamedTuple, Protocol
 from ..model.task import Task
 from ..system import orphans
 from ..system.errors import BucketError
-from ..system.files import locked, private_dir, staging_path
-from ..system.git import Git, admin_dir, literal
-from ..system.text import one_line, tail
+from ..system.files import locked, private_dir
+from ..system.git import admin_dir, literal
+from ..system.text import tail
 from .host import Host
 from .repair import remove_locks, undo_fast_forward
 
 TASK_TRAILER, SPEC_TRAILER = "Bucket-Task", "Bucket-Spec"
 UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
-HOOK_TIMEOUT = 600
 
 
 class Refused(BucketError):
@@ -44,10 +43,14 @@ class Base:
     def __init__(self, host: Host, journal: Notes) -> None:
         self.git, self.config, self.journal, self.notice = host.git, host.config, journal, host.notice
         self.in_repository = host.project.git_dir is not None
-        self.timeout = min(self.config.timeout, HOOK_TIMEOUT)
+        self.timeout = host.hook_timeout
         self.foreign_moves = 0
+        self.foreign_paths: list[str] = []
+        """What those moves changed, in order."""
+        self._last = ""
         self._seen: set[str] = set()
-        self._writing = threading.RLock()
+        self.in_process = threading.RLock()
+        """Held while this process writes to the checkout."""
         self._landings: dict[str, Landing] = {}
         self._scanned: str | None = None
         self._scanning = threading.Lock()
@@ -64,8 +67,9 @@ class Base:
 
     def tip(self) -> str:
         if (tip := self.git.resolve(self.ref)) in self._seen:
+            self._last = tip
             return tip
-        with self._writing:  # a commit of our own may be half way
+        with self.in_process:  # a commit of our own may be half way
             if not (tip := self.git.resolve(self.ref)):
                 raise BucketError(self._missing())
             if not self.config.base and self._is_a_task_branch():
@@ -74,8 +78,10 @@ class Base:
                 )
             if self._seen and tip not in self._seen:
                 self.foreign_moves += 1
+                self.foreign_paths += self.git.changed(self._last or tip, tip)
                 self.notice(f"{self.name} was moved to {tip[:10]} from outside this run")
             self._seen.add(tip)
+            self._last = tip
         return tip
 
     def _is_a_task_branch(self) -> bool:
@@ -131,7 +137,7 @@ class Base:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """The one lock that all commands share. Whoever takes it first repairs a write that was cut short."""
-        with locked(private_dir(self.config.state_dir) / "base.lock"), self._writing:
+        with locked(private_dir(self.config.state_dir) / "base.lock"), self.in_process:
             if write := self.journal.recall("checkout-write"):
                 self._repair(Path(write["checkout"]), write["since"], write.get("move"))
                 self.journal.note("checkout-write", None)
@@ -143,8 +149,8 @@ class Base:
             return
         admin, common = admin_dir(checkout), self.config.state_dir.parent
         locks = [*admin.glob("*.lock"), common / f"{self.ref}.lock", common / "packed-refs.lock"]
-        remove_locks(locks, since, since + self.timeout, [checkout])
-        with Git(checkout, self.git.env) as git:
+        remove_locks(locks, since, since + self.git.timeout, [checkout])
+        with self.git.at(checkout) as git:
             if git.branch() != self.name:
                 return
             if move and self.git.resolve(self.ref) == move[0]:
@@ -153,7 +159,8 @@ class Base:
                 git("reset", "-q", "--", *literal(paths))
 
     @contextmanager
-    def _journalled(self, checkout: Path, move: list[str] | None = None) -> Iterator[None]:
+    def journalled(self, checkout: Path, move: list[str] | None = None) -> Iterator[None]:
+        """Wraps a write to the checkout, so that one which is cut short can be repaired."""
         self.journal.note("checkout-write", {"checkout": str(checkout), "since": time.time(), "move": move})
         yield
         self.journal.note("checkout-write", None)
@@ -163,7 +170,7 @@ class Base:
         head = (admin_dir(self.config.root) / "HEAD").read_bytes().strip()
         return self.git.branch() == self.name if head.endswith(b"/.invalid") else head == f"ref: {self.ref}".encode()
 
-    def _checkout(self) -> Path | None:
+    def checkout(self) -> Path | None:
         """Where the base is checked out. Raises while a person is in the middle of something with it."""
         checkouts = {self.config.root: self.name} if self.at_home() else self.git.checkouts()
         for path, branch in checkouts.items():
@@ -180,16 +187,16 @@ class Base:
 
     def advance(self, old: str, new: str) -> None:
         """Fast-forward. The caller holds `writing` and has seen the tip at `old`."""
-        checkout = self._checkout()
+        checkout = self.checkout()
         self.expect(new)
         merge = ("merge", "-q", "--ff-only", "--no-squash", "--no-overwrite-ignore", "--no-autostash", new)
         for pause in (0.1, 0.5, 0):  # an editor that polls `git status` holds the index for a moment
-            with self._journalled(checkout or self.config.root, [old, new]):
+            with self.journalled(checkout or self.config.root, [old, new]):
                 since = time.time()
                 if checkout is None:
                     result = self.git.run("update-ref", "-m", "bucket: land", self.ref, new, old)
                 else:
-                    result = self.git.run("-C", str(checkout), *merge, timeout=self.timeout)
+                    result = self.git.run("-C", str(checkout), *merge)
                 if result.code and "would be overwritten" not in result.errors and ".lock'" not in result.errors:
                     self._repair(checkout or self.config.root, since, [old, new])
             if self.git.contains(self.tip(), new):
@@ -198,54 +205,3 @@ class Base:
                 break
             time.sleep(pause)
         raise Refused(f"git cannot fast-forward {self.name}: {tail(result.output, 1000)}")
-
-    @contextmanager
-    def editing(self, path: str, summary: str) -> Iterator[None]:
-        """Wraps a write to a task file. `commit_edits` commits it, unless a person's own edits are in it too."""
-        with self.writing():
-            edits: dict[str, str] = self.journal.recall("task-edits") or {}
-            if path in edits or self._as_committed(path):
-                self.journal.note("task-edits", edits | {path: summary})
-            yield
-
-    def _as_committed(self, path: str) -> bool:
-        file, committed = self.config.root / path, self.git.read(f"HEAD:{path}")
-        if committed is None or not file.is_file():
-            return False
-        return file.read_bytes().replace(b"\r\n", b"\n") == committed.replace(b"\r\n", b"\n")
-
-    def commit_edits(self) -> None:
-        """One commit for all the task files that Bucket has changed since the last."""
-        if not self.journal.recall("task-edits") and not self.journal.recall("checkout-write"):
-            return
-        root = self.config.root
-        with self.writing():
-            edits: dict[str, str] = self.journal.recall("task-edits") or {}
-            for path in edits:
-                staging_path((root / path).resolve()).unlink(missing_ok=True)
-            edits = {
-                path: text for path, text in edits.items() if (root / path).exists() and not self._as_committed(path)
-            }
-            try:
-                if edits and self._checkout() == root:
-                    self._commit(edits)
-            except Refused:
-                return
-            self.journal.note("task-edits", None)
-
-    def _commit(self, edits: dict[str, str]) -> None:
-        lines = [one_line(text) for text in edits.values()]
-        subject = f"chore(tasks): {lines[0] if len(lines) == 1 else f'update {len(lines)} tasks'}"
-        message = f"{subject}\n\n"
-        if len(lines) > 1:
-            message += "".join(f"- {line}\n" for line in lines)
-        self.tip()
-        with self._journalled(self.config.root):
-            result = self.git.run(
-                "commit", "-q", "--only", "-F-", "--", *literal(edits), stdin=message, timeout=self.timeout
-            )
-        self.expect(self.git.resolve(self.ref) or "")
-        if result.code and (".lock'" in result.errors or "No space left" in result.errors):
-            raise Refused
-        if result.code:
-            self.notice(f"{', '.join(edits)} changed but could not be committed: {tail(result.output, 1000)}")

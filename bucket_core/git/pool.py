@@ -3,62 +3,101 @@
 from __future__ import annotations
 
 import itertools
-import shutil
+import tempfile
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
 from ..system import orphans
-from ..system.errors import BucketError
-from ..system.files import locked, private_dir, try_lock
-from ..system.git import NO_HOOKS, GitError, admin_dir
+from ..system.errors import BucketError, Halt, Interrupted
+from ..system.files import delete, private_dir, try_lock
+from ..system.git import GitError
 from ..system.text import safe_name
-from .branch import Branch, CommitRejected, Lease, task_ref
+from .base import Refused
+from .branch import Branch
 from .host import Host
+from .linked import convert_linked_worktrees
+from .provided import SetupError
+from .saving import NotSaved, Saver
+from .shelf import Shelf
 from .worktree import Worktree
 
 QUEUE = "bucket-queue"
 
 
 class Pool:
-    """Each worktree has a file lock, so several commands can share the pool."""
+    """Each worktree has a file lock, so several commands can share the pool. Its number is its `BUCKET_SLOT`."""
 
-    def __init__(self, host: Host) -> None:
-        self.host = host
+    def __init__(self, host: Host, first_slot: int = 1) -> None:
+        self.host, self.first_slot = host, first_slot
         self._idle: list[Worktree] = []
         self._held: dict[Worktree, BinaryIO] = {}
         self._lock = threading.Lock()
+
+    @cached_property
+    def home(self) -> Path:
+        convert_linked_worktrees(self.host)
+        return self.host.home
 
     def take(self) -> Worktree:
         with self._lock:
             if self._idle:
                 return self._idle.pop()
-        return next(filter(None, (self.claim(f"bucket-{number}") for number in itertools.count(1))))
+        return next(filter(None, (self.claim(f"bucket-{number}") for number in itertools.count(self.first_slot))))
 
     def queue(self) -> Worktree | None:
         """The worktree that no agent ever gets."""
         return next((held for held in list(self._held) if held.path.name == QUEUE), None) or self.claim(QUEUE)
 
-    def give_back(self, worktree: Worktree, tip: str | None = None) -> None:
+    def give_back(self, worktree: Worktree) -> None:
         """A worktree whose work could not be saved stays out of use until a later run saves it."""
-        if worktree.lease.exists():
-            return
-        if tip and worktree.exists:  # detached, so that the user can check the branch out
-            worktree.git.run("update-ref", "--no-deref", "HEAD", tip)
-        with self._lock:
-            self._idle.append(worktree)
+        if not worktree.lease.exists():
+            with self._lock:
+                self._idle.append(worktree)
+
+    @contextmanager
+    def for_hooks(self, commit: str, untouched: bool = False) -> Iterator[Worktree]:
+        """A worktree in which git's hooks can run, as they would in the user's checkout."""
+        worktree = self.take()
+        try:
+            if untouched:
+                worktree.remove()
+            worktree.switch(commit)
+            with suppress(SetupError):  # it is here for the hooks' sake, and verify finds who broke it
+                worktree.set_up(self.host.config.setup)
+            worktree.clean = False
+            yield worktree
+        finally:
+            self.give_back(worktree)
+
+    @contextmanager
+    def temporary(self) -> Iterator[Worktree]:
+        """A worktree that nothing has warmed, with a slot of its own."""
+        slot = self.take()
+        with tempfile.TemporaryDirectory(prefix="trial-", dir=self.home, ignore_cleanup_errors=True) as folder:
+            worktree = Worktree(self.host, Path(folder) / slot.path.name, slot.shell.slot)
+            try:
+                yield worktree
+            finally:
+                worktree.remove()
+                self.give_back(slot)
 
     def claim(self, name: str) -> Worktree | None:
         """Take a worktree over from whoever used it last, saving anything that they left."""
-        if not (lock := try_lock(private_dir(self.host.home / f"{name}.d") / "lock")):
+        if not (lock := try_lock(private_dir(self.home / f"{name}.d") / "lock")):
             return None
-        worktree = Worktree(self.host, self.host.home / name)
+        slot = 0 if name == QUEUE else int(name.removeprefix("bucket-"))
+        worktree = Worktree(self.host, self.home / name, slot, for_agents=name != QUEUE)
         self._held[worktree] = lock
         try:
             self._salvage(worktree)
-        except CommitRejected:
-            pass  # the edits are under a ref, and the task's next attempt gets them back
+        except (NotSaved, Refused):
+            pass  # the work is kept, and the task's next call gets it back
+        except Halt:
+            raise
         except (BucketError, OSError) as error:
             self.host.notice(f"{worktree.path} holds work that could not be saved, and is kept: {error}")
             return None
@@ -67,43 +106,24 @@ class Pool:
     def _salvage(self, worktree: Worktree) -> None:
         in_use = worktree.home / "in-use"
         crashed = in_use.exists()
-        in_use.touch()
         if crashed:
             orphans.end_orphans(self.host.config.state_dir)
-        if not worktree.exists:
-            if worktree.lease.exists() and worktree.path.exists():
-                raise GitError("its link to the repository is broken")
+        if not worktree.path.exists():
             worktree.lease.unlink(missing_ok=True)
-            return worktree.remove()
-        for lock in admin_dir(worktree.path).glob("*.lock"):
-            lock.unlink()
+        elif not crashed and not worktree.lease.exists() and (why := self.unsaved(worktree)):
+            worktree.git.close()
+            worktree.path.rename(kept := self.host.rescue_path(worktree.path.name))
+            self.host.notice(f"{worktree.path} was moved to {kept}, because {why}")
+        in_use.touch()
         if worktree.lease.exists():
-            lease = Lease.model_validate_json(worktree.lease.read_bytes())
-            try:
-                Branch(worktree, lease.task_id, lease.branch, lease.pin).save(finished=False)
-            finally:
-                if not worktree.lease.exists():
-                    worktree.git.run("update-ref", "--no-deref", "HEAD", "HEAD")
-        elif crashed:
-            if worktree.git.run("update-ref", "--no-deref", "HEAD", "HEAD").code:
-                worktree.remove()
-        elif worktree.status().dirty:  # a person has been at work here
-            worktree.snapshot(ref := f"refs/bucket/rescued/{worktree.path.name}-{in_use.stat().st_mtime_ns}")
-            self.host.notice(f"{worktree.path} had edits. They are kept in {ref}")
+            worktree.private.restore_settings()
+            self.host.secrets.learn(worktree.path, worktree.provided)  # they may have been rotated since
+            Saver(worktree).save(finished=False)
+        worktree.clean = not crashed
 
     def recover(self) -> None:
-        """After a crash or a deleted pool: save each worktree's work and free its branch."""
-        common = self.host.config.state_dir.parent
-        with locked(self.host.home / "add.lock"):
-            for admin in common.glob("worktrees/bucket-*"):
-                files = [admin / name for name in ("gitdir", "commondir", "HEAD")]
-                whole = all(file.exists() and file.stat().st_size for file in files)
-                link = Path(files[0].read_text().strip()) if whole else None
-                if link is None or (link.is_relative_to(self.host.home) and not link.exists()):
-                    shutil.rmtree(admin)
-                elif link.is_relative_to(self.host.home):
-                    (admin / "locked").unlink(missing_ok=True)
-        for name in sorted(marker.parent.stem for marker in self.host.home.glob("bucket-*.d/in-use")):
+        """After a crash: save each worktree's work."""
+        for name in sorted(marker.parent.stem for marker in self.home.glob("bucket-*.d/in-use")):
             if name == QUEUE:
                 self.queue()
             elif worktree := self.claim(name):
@@ -111,61 +131,73 @@ class Pool:
 
     def close(self) -> None:
         for worktree, lock in self._held.items():
-            with suppress(BucketError, OSError):
+            with suppress(BucketError, OSError, Interrupted):
                 if not worktree.lease.exists():
-                    if worktree.exists and not worktree.clean:
-                        worktree.tidy()
-                    (worktree.home / "in-use").unlink()
+                    self._leave(worktree)
+            worktree.git.close()
             lock.close()
         self._held, self._idle = {}, []
 
+    def _leave(self, worktree: Worktree) -> None:
+        """Whatever is found in it later is then a person's. If it stays marked as in use, nothing there is."""
+        if worktree.path.exists() and not worktree.clean:
+            if not worktree.commit or self.host.control.frozen:
+                return
+            worktree.switch(worktree.commit)
+        (worktree.home / "in-use").unlink()
+
     def keep(self, task_id: str, commit: str) -> Path:
-        """Lay a task's work out for a person to inspect, with any rejected edits. This holds no slot."""
+        """Lay a task's work out for a person to inspect, with any uncommitted edits. This holds no slot."""
         first = f"kept-{safe_name(task_id)}"
         names = itertools.chain([first], (f"{first}-{number}" for number in itertools.count(2)))
-        worktrees = (Worktree(self.host, self.host.home / name) for name in names)
-        worktree = next(w for w in worktrees if not w.exists or not self.unsaved(w))
-        worktree.switch(commit)
-        if saved := self.host.git.resolve(task_ref("saved", task_id)):
-            worktree.git(*NO_HOOKS, "read-tree", "-u", "--reset", saved)
+        worktrees = (Worktree(self.host, self.home / name) for name in names)
+        worktree = next(w for w in worktrees if not self.unsaved(w))
+        with worktree.git:
+            worktree.switch(commit)
+            Shelf(self.host, task_id).lay_out(worktree)
         return worktree.path
 
-    def adopt_kept(self, task_id: str, branch: str) -> None:
+    def adopt_kept(self, task_id: str, branch: str, base: str) -> None:
         """Put what a person did in a kept worktree onto the task's branch."""
-        tip, path = self.host.git.tip_of(branch), self.host.home / f"kept-{safe_name(task_id)}"
-        if not tip or not path.exists() or branch in self.host.git.checkouts().values():
+        path, git = self.home / f"kept-{safe_name(task_id)}", self.host.git
+        if not path.exists() or git.checkout_of(branch):
             return
-        if (worktree := Worktree(self.host, path)).exists and self.unsaved(worktree):
-            place = Branch(worktree, task_id, branch, tip)
-            place.begin(tip, f"chore: edits by hand for {task_id}")
-            with suppress(CommitRejected):
+        worktree = Worktree(self.host, path)
+        with worktree.git, suppress(NotSaved):
+            if worktree.exists and self.unsaved(worktree):
+                place = Branch(worktree, task_id, branch, git.tip_of(branch) or base)
+                place.take_lease(place.tip, f"chore: edits by hand for {task_id}")
+                Shelf(self.host, task_id).clear()  # those edits are among these
                 place.save()
-            worktree.git("update-ref", "--no-deref", "HEAD", "HEAD")
 
     def unsaved(self, worktree: Worktree) -> str | None:
         """What would be lost if this worktree were removed."""
         if worktree.lease.exists():
             return "an agent's work in it is not saved yet; the next run tries again"
-        if not worktree.exists:
+        if not worktree.exists or (worktree.home / "in-use").exists():
             return None
-        state = worktree.status()
-        if state.dirty:
+        worktree.private.restore_settings()
+        try:
+            state = worktree.status()
+        except GitError:  # git has pruned the commit, so only the index can tell
+            edited = worktree.git.run("ls-files", "--modified", "--others", "--exclude-standard").data
+            return "it holds edits or untracked files" if edited else None
+        if state.dirty or worktree.nested.holding_work():
             return "it holds edits or untracked files"
-        # The queue's own merge commits are nobody's work.
-        loose = self.host.git("rev-list", "--no-merges", "-1", state.head, "--not", "--branches", "--glob=refs/bucket")
-        return "it holds commits that are on no branch" if loose else None
+        commits = [state.head, *(worktree.own_commits() if worktree.private.has_other_refs(state.branch) else [])]
+        return None if all(map(self.host.git.resolve, commits)) else "it holds commits that your repository lacks"
 
     def remove_unneeded(self, pattern: str) -> dict[Path, str | None]:
         """Remove the matching worktrees that hold nothing unsaved. For the others, say why they stay."""
         results: dict[Path, str | None] = {}
-        for home in sorted(self.host.home.glob(f"{pattern}.d")):
+        for home in sorted(self.home.glob(f"{pattern}.d")):
             worktree = Worktree(self.host, home.with_suffix(""))
             if not (lock := try_lock(home / "lock")):
                 results[worktree.path] = "it is in use"
                 continue
-            with lock:
+            with lock, worktree.git:
                 results[worktree.path] = self.unsaved(worktree)
                 if not results[worktree.path]:
                     worktree.remove()
-                    shutil.rmtree(home)
+                    delete(home)
         return results

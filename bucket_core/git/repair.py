@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from ..system import orphans
+from ..system.files import pieces
 from ..system.git import Git, literal
 
 CLOCK_SLACK = 0.05
@@ -48,6 +50,9 @@ def _written_by_git(git: Git, new: str, path: str, since: float) -> bool:
         return True
     if file.lstat().st_mtime < since - CLOCK_SLACK or (file.is_dir() and not file.is_symlink()):
         return False
-    content = os.fsencode(file.readlink()) if file.is_symlink() else file.read_bytes()
-    wanted = git.run("cat-file", "--filters", f"{new}:{path}")
-    return wanted.code == 0 and wanted.data.startswith(content)
+    with tempfile.TemporaryFile() as wanted:
+        if git.run("cat-file", "--filters", f"{new}:{path}", sink=wanted).code:
+            return False
+        wanted.seek(0)
+        written = [os.fsencode(file.readlink())] if file.is_symlink() else pieces(file)
+        return all(piece == wanted.read(len(piece)) for piece in written)

@@ -1,10 +1,10 @@
-"""The environment in which agents, setup and verify run, and their confinement."""
+"""The environment in which agents, setup, verify and hooks run, and their confinement."""
 
 from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
@@ -21,43 +21,31 @@ from ..system.process import Watch, run_process
 from ..system.text import safe_name
 from .host import Host
 
-NOWHERE = "/bucket-does-not-let-agents-push/"
+PROLOGUE = "read -r _\nexec 2>&1\n"
+"""The line starts once its input is closed, by when its process has been branded."""
 
 
 def log_path(config: Config, task_id: str) -> Path:
     return config.state_dir / "logs" / f"{safe_name(task_id)}.log"
 
 
-def push_block(settings: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Git config that sends pushes nowhere. Git ignores `pushInsteadOf` for a remote that has a `pushurl`."""
-    rules = {"url": "pushInsteadOf", "pushurl": "insteadOf"}
-    remotes = [(key.rpartition(".")[2], url) for key, url in settings if key.startswith("remote.") and url]
-    return [(f"url.{NOWHERE}.{rules[kind]}", url) for kind, url in remotes if kind in rules]
-
-
-def git_environment(settings: list[tuple[str, str]]) -> dict[str, str]:
-    """Variables that add these settings to any that the environment already passes to git."""
-    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-    env = {"GIT_CONFIG_COUNT": str(first + len(settings))}
-    for index, (key, value) in enumerate(settings, first):
-        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-    return env
-
-
 class Shell:
-    def __init__(self, host: Host, cwd: Path, home: Path, git_env: Mapping[str, str]) -> None:
-        self.host, self.cwd, self.home, self.git_env = host, cwd, home, git_env
+    def __init__(
+        self, host: Host, cwd: Path, home: Path, slot: int = 1, after_each: Callable[[], None] = lambda: None
+    ) -> None:
+        self.host, self.cwd, self.home, self.slot, self.after_each = host, cwd, home, slot, after_each
         self.scratch = private_dir(home / "scratch")
         self.log: BinaryIO | None = None
 
     @cached_property
     def env(self) -> dict[str, str | None]:
         project = self.host.project
-        env: dict[str, str | None] = {**os.environ, **dict.fromkeys(LOCATION_VARIABLES), **self.git_env}
+        env: dict[str, str | None] = {**os.environ, **dict.fromkeys(LOCATION_VARIABLES), **self.host.push_block}
         places = {"config": project.config, "cwd": self.cwd, "scratch": self.scratch}
         for added in reversed(project.plugins.collect("bucket_environment", Returns(Mapping), **places)):
             env |= added
-        return env | {"PWD": str(self.cwd), "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
+        fixed = {"PWD": str(self.cwd), "OLDPWD": None, "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
+        return env | fixed | {"BUCKET_SLOT": str(self.slot)}
 
     @contextmanager
     def logging(self, name: str, title: str) -> Iterator[None]:
@@ -77,6 +65,7 @@ class Shell:
             self.host.control.aborting,
             log=self.log,
             on_start=partial(orphans.remember, self.host.config.state_dir, self.home.name),
+            own_folder=None if self.cwd == self.host.config.root else self.cwd,
         )
 
     def run(
@@ -87,15 +76,21 @@ class Shell:
         env: Mapping[str, str | None] | None = None,
         state: Sequence[Path] = (),
     ) -> Completed:
+        """Secrets are masked in what it returns, before anyone can cut one in two."""
         project = self.host.project
-        variables = {name: value for name, value in {**self.env, **(env or {})}.items() if value is not None}
-        command = Command([*self._wrapper, *argv], self.cwd, variables, self.scratch, state)
-        with ExitStack() as sandbox:
-            if "sandbox" in project.seats:
+        command = Command([*self._wrapper, *argv], self.cwd, self.variables(env or {}), self.scratch, state)
+        with ExitStack() as afterwards:
+            afterwards.callback(self.after_each)
+            if project.confined:
                 confined = project.ask("sandbox", "bucket_confine", Returns(AbstractContextManager), command=command)
                 with blaming("bucket_confine", project.seats["sandbox"]):
-                    command = sandbox.enter_context(confined)
-            return Completed(*run_process(command.argv, command.cwd, command.env, stdin, watch, self.host.mark))
+                    command = afterwards.enter_context(confined)
+            done = run_process(command.argv, command.cwd, command.env, stdin, watch, self.host.mark)
+        redact = self.host.secrets.redact
+        return Completed(done.code, redact(done.stdout), redact(done.stderr), done.timed_out)
+
+    def variables(self, changes: Mapping[str, str | None]) -> dict[str, str]:
+        return {name: value for name, value in {**self.env, **changes}.items() if value is not None}
 
     def line(self, line: str, task_id: str = "") -> Completed:
         """Run a line of `setup` or `verify`. Its output, from both streams, is in `stdout`."""
@@ -103,14 +98,13 @@ class Shell:
         if self.log:
             self.log.write(f"$ {line}\n".encode())
         watch = self.watch(config.verify_timeout or config.timeout)
-        done = self.run(["/bin/sh", "-c", f"exec 2>&1\n{line}"], watch, env={"BUCKET_TASK_ID": task_id or None})
-        output = self.host.secrets.redact(f"{done.stdout}{done.stderr}\n{done.timed_out}".strip())
+        done = self.run(["/bin/sh", "-c", PROLOGUE + line], watch, env={"BUCKET_TASK_ID": task_id or None})
+        output = f"{done.stdout}{done.stderr}\n{done.timed_out}".strip()
         return replace(done, code=done.code or int(bool(done.timed_out)), stdout=output, stderr="")
 
     @cached_property
     def _wrapper(self) -> list[str]:
-        config = self.host.config
-        words = config.wrap
-        for name, path in {"worktree": self.cwd, "git_dir": config.state_dir.parent, "scratch": self.scratch}.items():
+        words = self.host.config.wrap
+        for name, path in {"worktree": self.cwd, "git_dir": self.host.git_dir, "scratch": self.scratch}.items():
             words = [word.replace(f"{{{name}}}", str(path)) for word in words]
         return words

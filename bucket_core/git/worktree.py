@@ -2,31 +2,36 @@
 
 from __future__ import annotations
 
+import json
 import os
-import re
-import shutil
+from collections.abc import Sequence
 from contextlib import suppress
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from ..system.errors import BucketError
-from ..system.files import locked, private_dir
-from ..system.git import NO_HOOKS, Git, GitError, Result, admin_dir
+from ..system.files import delete, private_dir
+from ..system.git import GitError, Result, literal
 from ..system.text import tail
-from .base import HOOK_TIMEOUT, Refused
-from .host import Host, find_files
-from .shell import Shell, git_environment, push_block
+from .host import Host
+from .nested import Nested
+from .outputs import FOLDER, Outputs, Stamps
+from .private import PrivateGit
+from .provided import SetupError, copy_into, find_files
+from .shell import Shell
+from .transfer import Transfer
 
-
-class SetupError(BucketError):
-    pass
+COMMIT_HOOKS = ("pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 
 
 def run_setup(shell: Shell, lines: list[str]) -> None:
     for line in lines:
         if (done := shell.line(line)).code:
             raise SetupError(f"setup failed: `{line}`\n{tail(done.stdout)}")
+
+
+def has_commit_hooks(host: Host) -> bool:
+    return host.git.has_hook(host.git_dir, COMMIT_HOOKS)
 
 
 class Status(NamedTuple):
@@ -37,127 +42,147 @@ class Status(NamedTuple):
     untracked: list[str]
 
     @property
+    def paths(self) -> list[str]:
+        return [*self.changed, *self.unmerged, *self.untracked]
+
+    @property
     def dirty(self) -> bool:
-        return bool(self.changed or self.unmerged or self.untracked)
+        return bool(self.paths)
 
 
 class Worktree:
-    def __init__(self, host: Host, path: Path) -> None:
-        self.host, self.config, self.path = host, host.config, path
+    """A repository of its own, so that nothing which is done to its stash, refs or config reaches the user's."""
+
+    def __init__(self, host: Host, path: Path, slot: int = 0, for_agents: bool = True) -> None:
+        self.host, self.config, self.path, self.for_agents = host, host.config, path, for_agents
         self.home = private_dir(path.with_name(path.name + ".d"))
         """Bucket's notes about this worktree, kept where no agent works."""
         self.lease = self.home / "lease"
         """Exists for as long as the worktree may hold an agent's unsaved work."""
-        self.excludes = self.home / "excludes"
-        settings = push_block(host.git.settings)
-        if self.config.copy_files or self.config.setup:
-            settings.append(("core.excludesFile", str(self.excludes)))
-        git_env = git_environment(settings)
-        self.git = Git(path, host.git.env | git_env)
-        self.shell = Shell(host, path, self.home, git_env)
+        # Without the ceiling, git would take a damaged worktree for a part of whatever repository is above it.
+        self.git = host.git.at(path, {"GIT_CEILING_DIRECTORIES": str(path.parent)})
+        self.private = PrivateGit(host, path, self.home)
+        self.outputs = Outputs(path, self.home, self.config.keep)
+        self.nested = Nested(host, self.git, self.home)
+        self.transfer = Transfer(host, self.git, self.home)
+        self.shell = Shell(host, path, self.home, slot, self.private.restore_settings)
+        self.provided: Stamps = {}
+        """What was copied in from the user's checkout."""
+        with suppress(FileNotFoundError, ValueError):
+            self.provided = json.loads((self.home / "provided").read_bytes())
+        self._exclude()
+        self.commit = ""
+        """The one that it was last switched to."""
         self.clean = False
-        """Known to hold no untracked file."""
+        """Known to hold nothing that could pass for a person's work."""
 
     @property
     def exists(self) -> bool:
-        with suppress(OSError):
-            return (admin_dir(self.path) / "commondir").stat().st_size > 0
-        return False
+        return self.private.exists
 
     def switch(self, commit: str, branch: str | None = None) -> None:
-        """Check out a commit, or a branch that is at that commit or is to be made there. Ignored files stay."""
-        self._exclude([])
+        """Make it what a fresh clone of the commit would be, but for what `setup` has made and what `keep` names."""
+        was_there = self.path.exists()
         try:
-            self._switch(commit, branch)
-        except GitError as error:
-            if re.search("already (checked out|used by worktree) at", str(error)):
-                raise Refused(f"its branch is checked out elsewhere: {str(error).rpartition(' at ')[2]}") from None
+            self._check_out(commit, branch)
+        except (GitError, OSError):
+            if not was_there:
+                raise
             self.remove()  # nothing unsaved is here, so a broken worktree is simply made again
-            self._switch(commit, branch)
-        if (self.path / ".gitmodules").exists():
-            self._populate_submodules()
-        for name in self.host.copies:
-            self._copy(self.config.root / name, self.path / name)
+            self._check_out(commit, branch)
+        self._provide(commit)
+        self.commit, self.clean = commit, True
 
-    def _switch(self, commit: str, branch: str | None) -> None:
+    def _check_out(self, commit: str, branch: str | None) -> None:
         if new := not self.exists:
             self.remove()
-            with locked(self.host.home / "add.lock"):
-                add = ("worktree", "add", "-q", "-f", "--no-checkout", "--detach")
-                self.host.git(*NO_HOOKS, *add, str(self.path), commit)
-        target = ["--detach", commit]
-        if branch:
-            target = [branch] if self.host.git.tip_of(branch) else ["-b", branch, commit]
-        self.git(*NO_HOOKS, "checkout", "-q", "-f", "--no-recurse-submodules", *target, "--")
-        # Even a clean worktree needs this: the last branch may have ignored what this one does not.
-        if not new and re.search(r'/"?$', self.git("clean", "-ffd"), re.M):
-            (self.home / "setup").unlink(missing_ok=True)  # a folder went, which setup may have made
-        self.clean = True
+        if any(self.private.folder.glob("objects/pack/*")):
+            self.git.close()  # it would go on reading packs that have been deleted
+        self.private.renew(commit, branch)
+        self.git("reset", "-q", "--hard")
+        self.private.note_checkout()
+        self.nested.populate()
+        self.provided = {}
+        if not new:
+            self.outputs.sweep(self._untracked())
+        self.nested.note_state()
 
-    def _copy(self, source: Path, target: Path) -> None:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if not target.parent.resolve().is_relative_to(self.path):
-            raise SetupError(f"cannot copy {source}: {target.parent} leads out of the worktree")
-        _delete(target)  # never write through a link that an agent left in its place
-        if source.is_dir():
-            shutil.copytree(source, target, symlinks=True)
-        elif source.exists():
-            shutil.copy2(source, target)
+    def _provide(self, commit: str) -> None:
+        files = self.host.provided()
+        names = [*files.copies, *files.hooks, *(files.agent_files if self.for_agents else [])]
+        names = [name for name in dict.fromkeys(names) if not self.host.git.resolve(f"{commit}:{name}")]
+        for name in names:
+            copy_into(self.path, self.config.root, name)
+        self.provided = {name: self.outputs.stamp(name) for name in names}
+        (self.home / "provided").write_text(json.dumps(self.provided))
+        self._exclude()
+        self.private.restore_settings()
 
-    def _populate_submodules(self) -> None:
-        update = (*NO_HOOKS, "submodule", "update", "-q", "--init", "--force")
-        modules = self.config.state_dir.parent / "modules"
-        names = self.git.run("config", "-z", "-f", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$").text
-        for key, path in (entry.split("\n", 1) for entry in names.split("\0")[:-1]):
-            name = key.removeprefix("submodule.").removesuffix(".path")
-            # The user's own clone of it is nearer than its remote, and needs no login.
-            if (modules / name / "HEAD").is_file() and ".." not in name and not (self.path / path / ".git").exists():
-                local = ("-c", "protocol.file.allow=always", "-c", f"submodule.{name}.url={modules / name}")
-                self.git.run(*local, *update, "--", path, timeout=HOOK_TIMEOUT)
-                self.git.run("submodule", "sync", "-q", "--", path)
-        self.git(*update, "--recursive", timeout=HOOK_TIMEOUT)
+    def _exclude(self) -> None:
+        self.private.excluded = [*self.provided, *self.outputs.record.excluded]
 
-    def _exclude(self, paths: list[str]) -> None:
-        """Make git ignore what was copied in or made by setup, here only, on top of the user's own excludes."""
-        if "core.excludesFile" not in self.git.env.values():
-            return
-        made = self.home / "made-by-setup"
-        known = os.fsdecode(made.read_bytes()).split("\0") if made.exists() and self.exists else []
-        made.write_bytes(os.fsencode("\0".join(known := sorted({*known, *paths} - {""}))))
-        default = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config") / "git/ignore"
-        theirs = Path(dict(self.host.git.settings).get("core.excludesfile", default)).expanduser()
-        lines = "".join("\n/" + re.sub(r"([\\*?\[ ])", r"\\\1", path) for path in [*self.host.copies, *known])
-        self.excludes.write_bytes((theirs.read_bytes() if theirs.is_file() else b"") + os.fsencode(lines))
+    def _untracked(self) -> Stamps:
+        """Ignored files too."""
+        paths = []
+        for folder in [self.path, *self.nested.populated()]:
+            listing = self.git("-C", str(folder), "ls-files", "-z", "--others", "--directory").split("\0")[:-1]
+            paths += [str(folder.relative_to(self.path) / path) for path in listing]
+        return self.outputs.scan(paths, self.provided)
 
     def set_up(self, lines: list[str]) -> None:
-        """Run setup, unless `setup_inputs` names its inputs and they are as they were the last time."""
-        if not lines:
+        """Run setup over what it made the last time, unless `setup_inputs` names its inputs and they stand."""
+        last = self.outputs.record
+        if not lines and not last.made:
             return
-        inputs = sorted(self.path / name for name in find_files(self.git, self.config.setup_inputs))
-        files = [f for path in inputs for f in ([path] if path.is_file() else sorted(path.rglob("*"))) if f.is_file()]
-        setting = [self.config.sandbox, self.config.wrap, self.config.tables.get(self.config.sandbox or "")]
-        digest = sha256(
-            repr([lines, setting, [(f, sha256(f.read_bytes()).digest()) for f in files]]).encode()
-        ).hexdigest()
-        stamp = self.home / "setup"
-        if self.config.setup_inputs and stamp.exists() and stamp.read_text() == digest:
+        recipe, head = self._recipe(lines), self.head()
+        if self.config.setup_inputs and last.finished and last.recipe == recipe:
             return
-        stamp.unlink(missing_ok=True)
-        before, self.clean = self.status(), False
+        before = self._untracked()
+        if last.recipe != recipe or self._sources_are_gone(head):  # few tools take out what is no longer asked for
+            self.outputs.sweep(before, thoroughly=True)
+            before = self._untracked() if before else {}
+        record, self.clean = self.outputs.record, False
+        record.recipe, record.commit, record.finished = recipe, head, False
+        self.outputs.save()
         try:
             run_setup(self.shell, lines)
+            record.finished = True
         finally:  # what setup made is nobody's work, even if it then failed
             after = self.status()
-            self._exclude([path for path in after.untracked if path not in before.untracked])
-            if after.changed and not before.dirty:
-                self.git(*NO_HOOKS, "reset", "-q", "--hard")
-        stamp.write_text(digest)
+            self.outputs.learn(before, self._untracked(), after.untracked)
+            self._exclude()
+            self.private.restore_settings()
+            if after.changed:
+                self.git("reset", "-q", "--hard")
+
+    def _recipe(self, lines: list[str]) -> str:
+        named = [self.path / name for name in find_files(self.git, self.config.setup_inputs)]
+        digests = {}
+        for file in sorted(file for path in named for file in (path, *path.rglob("*")) if file.is_file()):
+            name = str(file.relative_to(self.path))
+            if self.git.resolve(f"HEAD:{name}") or name in self.provided:
+                with file.open("rb") as content:
+                    digests[name] = file_digest(content, "sha256").hexdigest()
+        confinement = [self.config.sandbox, self.config.wrap, self.config.tables.get(self.config.sandbox or "")]
+        return sha256(ascii([str(self.path), lines, confinement, digests]).encode()).hexdigest()
+
+    def _sources_are_gone(self, head: str) -> bool:
+        """Whether setup may have built a file from one that has since been deleted or renamed."""
+        last = self.outputs.record.commit
+        if not self.git.resolve(f"{last or '-'}^{{tree}}"):
+            return True
+        changed = self.git.changed(last, head)
+        return self.outputs.named_after(path for path in changed if not os.path.lexists(self.path / path))
+
+    def head(self) -> str:
+        if not (head := self.git.resolve("HEAD^{commit}")):
+            raise GitError(f"{self.path} has no commit checked out")
+        return head
 
     def status(self) -> Status:
-        # A confined agent can plant a nested repository whose config would run a program outside the sandbox.
-        nested = "dirty" if "sandbox" in self.host.project.seats else "untracked"
-        options = ("--porcelain=v2", "-z", "--branch", "--no-renames", "--no-ahead-behind", "--untracked-files=normal")
-        entries = self.git("status", *options, f"--ignore-submodules={nested}").split("\0")
+        """It does not look inside submodules, where git would obey a config that an agent may have written."""
+        options = ("--porcelain=v2", "-z", "--branch", "--no-renames", "--no-ahead-behind", "--untracked-files=all")
+        entries = self.git("status", *options, "--ignore-submodules=dirty").split("\0")
         headers = dict(entry[2:].split(" ", 1) for entry in entries if entry.startswith("# "))
         changed, unmerged, untracked = (
             [entry.split(" ", fields)[-1] for entry in entries if entry.startswith(kind)]
@@ -166,45 +191,53 @@ class Worktree:
         branch = headers["branch.head"]
         return Status(headers["branch.oid"], None if branch == "(detached)" else branch, changed, unmerged, untracked)
 
-    def tidy(self) -> None:
-        """Drop what verify left behind, so that it cannot pass for an agent's work."""
-        if self.status().dirty:
-            self.git(*NO_HOOKS, "reset", "-q", "--hard")
-            self.git("clean", "-ffdq")
-        self.clean = True
+    def rewritten(self, commit: str, branch: str | None = None) -> Status:
+        """After verify: how the files differ from the commit, whatever it has staged or committed."""
+        self.private.point_at(commit, branch)
+        return self.status()
 
     def reflog(self) -> list[tuple[str, str]]:
         """Where HEAD has been and what took it there, the latest first."""
-        lines = self.git("log", "-g", "--no-show-signature", "--format=%H %gs").split("\n")
+        lines = self.git.run("log", "-g", "--no-show-signature", "--format=%H %gs").text.splitlines()
         return [(commit, action) for commit, _, action in (line.partition(" ") for line in lines)]
+
+    def own_commits(self) -> list[str]:
+        """Those that its stashes, branches and tags name, where the user's did not."""
+        named = self.git("for-each-ref", "--format=%(objectname)", "refs/heads", "refs/tags").split()
+        stashed = self.git.run("log", "-g", "--no-show-signature", "--format=%H", "refs/stash", "--").text.split()
+        lent = self.private.lent_commits()
+        commits = (self.git.resolve(f"{name}^{{commit}}") for name in [*named, *stashed] if name not in lent)
+        return list(dict.fromkeys(filter(None, commits)))
+
+    def stage_all(self) -> str:
+        """Returns the tree. A copied file stays out, even if it is no longer ignored or was added by force."""
+        self.git("add", "-A")
+        if copies := [name for name in self.provided if not self.host.git.resolve(f"HEAD:{name}")]:
+            self.git("rm", "-rqf", "--cached", "--ignore-unmatch", "--", *literal(copies))
+        return self.git("write-tree")
 
     def committing(self, *args: str) -> Result:
         """A git command that runs commit hooks. Those run the branch's code, so a sandbox applies to them."""
-        timeout = min(self.config.timeout, HOOK_TIMEOUT)
-        if "sandbox" not in self.host.project.seats:
+        timeout = self.host.hook_timeout
+        if not has_commit_hooks(self.host):
             return self.git.run(*args, timeout=timeout)
-        if not self.host.git.has_commit_hooks:
-            return self.git.run(*NO_HOOKS, *args, timeout=timeout)
-        done = self.shell.run(["git", *args], self.shell.watch(timeout))
-        return Result(done.code, done.stdout.encode(), done.stderr + done.timed_out)
+        if self.host.project.confined:
+            done = self.shell.run(["git", *args], self.shell.watch(timeout))
+            return Result(done.code, done.stdout.encode(), done.stderr + done.timed_out)
+        try:
+            return self.git.with_hooks(self.shell.variables({})).run(*args, timeout=timeout)
+        finally:
+            self.private.restore_settings()
 
-    def snapshot(self, ref: str) -> None:
-        """Keep the files as they are under a ref. It names a tree, so no hook or signer has a say."""
-        self.git("add", "-A")
-        self.host.git.set_ref(ref, self.git("write-tree"))
+    def bring_back(self, tip: str, known: Sequence[str]) -> None:
+        """Store a commit or a tree in the user's repository, which has the `known` commits. Raises `Leak`."""
+        self.transfer.bring_back(tip, known, list(self.provided))
+
+    def edited_copies(self) -> list[str]:
+        return [name for name, stamp in self.provided.items() if self.outputs.stamp(name) not in (stamp, FOLDER, [])]
 
     def remove(self) -> None:
-        """Only this worktree's own git folder goes: `git worktree prune` would also take the user's."""
-        _delete(self.path)
-        for link in self.config.state_dir.parent.glob("worktrees/*/gitdir"):
-            with suppress(FileNotFoundError):
-                if (link.parent / os.fsdecode(link.read_bytes()).strip()).resolve() == self.path / ".git":
-                    shutil.rmtree(link.parent)
-        (self.home / "setup").unlink(missing_ok=True)
-
-
-def _delete(path: Path) -> None:
-    if path.is_symlink() or path.is_file():
-        path.unlink()
-    elif path.exists():
-        shutil.rmtree(path)
+        self.git.close()
+        delete(self.path)
+        self.private.forget_checkout()
+        self.outputs.forget()

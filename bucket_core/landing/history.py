@@ -8,7 +8,9 @@ from contextlib import suppress
 
 from ..git.base import SPEC_TRAILER, TASK_TRAILER, Base
 from ..git.host import Host
-from ..git.worktree import SetupError, Worktree
+from ..git.provided import SetupError
+from ..git.transfer import Leak
+from ..git.worktree import Worktree, has_commit_hooks
 from ..model.job import Assignment
 from ..model.results import Landed
 from ..model.state import TaskState
@@ -41,7 +43,7 @@ def merge_commit(
     message = f"branch '{assignment.branch}'\n\n{one_line(task.title)}\n\n{TASK_TRAILER}: {task.id}\n"
     if assignment.policy.names_spec:
         message += f"{SPEC_TRAILER}: {attempt.spec}\n"
-    if not host.git.has_commit_hooks:
+    if not has_commit_hooks(host):
         return host.git.commit_tree(tree, [parent, attempt.tip], OPENINGS[0] + message, base.timeout)
     place = worktree()
     for opening in OPENINGS:
@@ -51,5 +53,13 @@ def merge_commit(
         place.clean = False
         result = place.committing("merge", "-q", "--no-ff", "--no-log", "-m", opening + message, attempt.tip)
         if not result.code:
-            return place.git("rev-parse", "HEAD")
+            return _brought_back(place, [parent, attempt.tip])
     raise GitError(f"the merge commit was rejected: {host.shown(tail(result.output))}")
+
+
+def _brought_back(place: Worktree, parents: list[str]) -> str:
+    try:
+        place.bring_back(place.head(), parents)
+    except Leak as leak:
+        raise GitError(f"the merge commit cannot land, because {leak}") from None
+    return place.head()

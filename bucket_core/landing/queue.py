@@ -71,7 +71,7 @@ class MergeQueue:
     def _verify_and_advance(self, chain: Chain, whole: bool) -> Iterable[Answer] | None:
         """`None` means that the chain is out of date."""
         batch = chain.merged
-        verification = self.verifier.verify_merge(chain.tip, batch)
+        verification = self.verifier.verify_merge(chain.tip, batch, to_blame=whole or len(batch) == 1)
         if verification.failure and (whole or len(batch) == 1):
             return self._blame_one(batch, batch[-1], _red(verification))
         if verification.failure:
@@ -212,4 +212,5 @@ def _conflict(paths: list[str]) -> Result:
 
 
 def _red(verification: Verification) -> Result:
-    return results.Red(f"verify fails on a clean checkout of it merged with the newest work: {verification.failure}")
+    kind = results.Rewritten if verification.rewritten else results.Red
+    return kind(f"verify fails on a clean checkout of it merged with the newest work: {verification.failure}")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from pydantic import BaseModel, ConfigDict
 
@@ -69,6 +69,12 @@ class Command:
     """A folder that belongs to this worktree and outlives the command."""
     state: Sequence[Path] = ()
     """The agent's own files and folders, which it must be able to write."""
+
+
+class Trial(NamedTuple):
+    argv: Sequence[str]
+    state: Sequence[Path] = ()
+    """As the executor gives it to `request.run`."""
 
 
 class Runner(Protocol):

@@ -61,14 +61,6 @@ class Check(Table):
     run: str = Field(min_length=1)
     junit: str | None = None
 
-    @property
-    def runs_to_the_end(self) -> bool:
-        """False if a failing test could keep other checks in the line from running, or hide their result."""
-        rest = self.run.partition(self.junit)[2] if self.junit and self.junit in self.run else self.run
-        return not re.search(r"&&|;|\n", rest.strip()) and not re.search(
-            r"\s(-\w*x\w*\b|--(maxfail|exitfirst|bail))", self.run
-        )
-
     @model_validator(mode="before")
     @classmethod
     def _from_line(cls, value: object) -> object:
@@ -116,6 +108,7 @@ class Config(Table):
     setup: Lines = []
     setup_inputs: Lines = []
     copy_files: Annotated[Lines, AfterValidator(_inside)] = Field([], alias="copy")
+    keep: Lines = []
     jobs: Annotated[Count, Field(le=256)] = 3
     review: bool = True
     deliver: Annotated[Literal["merge", "pr"], BeforeValidator(_folded)] = "merge"

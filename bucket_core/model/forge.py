@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 
@@ -15,6 +16,8 @@ class Proposal(NamedTuple):
     """The base branch, or the published branch that this one stacks on."""
     title: str
     description: str
+    checkout: Path
+    """Where to run `git push`. If there is a pre-push hook, it is a worktree, so that the hook runs there."""
 
 
 class PullState(NamedTuple):

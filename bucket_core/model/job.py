@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from .agent import AgentResult
 from .config import Agent, Check
@@ -40,6 +40,17 @@ class Assignment:
         return self.started.checks if self.started else ()
 
 
+class Tests(NamedTuple):
+    """What one verify command said of its tests."""
+
+    ran: frozenset[str] = frozenset()
+    failed: frozenset[str] = frozenset()
+    exit_codes: frozenset[int] = frozenset()
+    complaints: frozenset[str] = frozenset()
+    """Lines of its output that tell of a failure and belong to no test, without their numbers."""
+    stopped_early: bool = False
+
+
 @dataclass(frozen=True)
 class Job:
     """One phase of an attempt, for a worker. It holds nothing but plain data."""
@@ -53,8 +64,14 @@ class Job:
     onto: str
     slot: int = 1
     checks: tuple[Check, ...] = ()
-    tolerated: Mapping[str, set[str]] = field(default_factory=dict)
-    """For each verify command, the tests that fail on the base too."""
+    tolerated: Mapping[str, Tests] = field(default_factory=dict)
+    """For each verify command, what fails on the base too."""
+    afresh: bool = False
+    """For verify: first drop all that a fresh clone would lack."""
+    catch_up: bool = False
+    """For verify: first merge `onto` in."""
+    control: str = ""
+    """For verify: run it on this commit instead, which is known to have passed."""
     detect: bool = False
     context: Mapping[str, object] = field(default_factory=dict)
     agent: Agent = field(default_factory=Agent)

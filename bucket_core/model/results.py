@@ -27,6 +27,9 @@ class Work(NamedTuple):
     edited: bool = False
     """Whether the agent changed it."""
     notes: tuple[tuple[str, str], ...] = ()
+    rewritten: bool = False
+    """Whether verify changed it."""
+    flags: tuple[Objection, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,17 @@ class Red(Explained):
 
 class SetupFailed(Red):
     """Verify could not even begin."""
+
+
+class Rewritten(Red):
+    """In the merge queue, verify changed tracked files."""
+
+
+@dataclass(frozen=True)
+class Withheld(Explained):
+    """What the agent did holds a secret, so it is not on the branch."""
+
+    summary: str = ""
 
 
 class Fixed(Result):

@@ -26,8 +26,8 @@ class Setup:
     root: Path
     options: Mapping[str, Any]
     say: Callable[[str], None] = field(repr=False)
-    works_with: Callable[[dict[str, Any], str], bool] = field(repr=False)
-    """Whether, with these further settings, this program starts in a worktree and verify passes on the base."""
+    fault_with: Callable[[dict[str, Any]], str] = field(repr=False)
+    """Why, with these further settings, the agent would not start or verify not pass. Empty if both would."""
     settings: dict[str, Any] = field(default_factory=dict)
     """What `bucket.toml` will hold. Change it in place."""
     config: Config | None = None

@@ -105,10 +105,6 @@ class Attempt:
     def files(self) -> list[str]:
         return [printable(path) for path in self.paths]
 
-    @property
-    def flags(self) -> list[dict[str, str]]:
-        return [{"kind": objection.kind or objection.action, "text": objection.reason} for objection in self.objections]
-
     def objected(self, action: Action) -> str:
         """The reasons of the objections that ask for this action."""
         return "; ".join(objection.reason for objection in self.objections if objection.action == action)
@@ -169,6 +165,13 @@ class TaskState:
     """The commit that finished it, if one did."""
     superseded: str = ""
     """An earlier landing of this id that no longer counts."""
+    incidents: tuple[Objection, ...] = ()
+    """What happened beside its change, in any attempt, that a person should know of."""
+
+    @property
+    def flags(self) -> list[dict[str, str]]:
+        found = (*self.attempt.objections, *self.incidents)
+        return [{"kind": objection.kind or objection.action, "text": objection.reason} for objection in found]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from .load import preset_settings
 from .plugins import Plugins
 from .presets import Preset, read_preset, shipped
 
-TEST_COMMANDS = {"Cargo.toml": "cargo test", "go.mod": "go test ./...", "pom.xml": "mvn -q test", "mix.exs": "mix test"}
+TEST_COMMANDS = {"go.mod": "go test ./...", "pom.xml": "mvn -q test", "mix.exs": "mix test"}
 
 
 def fitting_presets(root: Path) -> list[Preset]:

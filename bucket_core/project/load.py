@@ -32,6 +32,10 @@ class Project:
     executors: dict[str | None, str] = field(default_factory=dict)
     """The plugin behind each executor that the config names."""
 
+    @property
+    def confined(self) -> bool:
+        return "sandbox" in self.seats
+
     def ask(self, seat: str, hook: str, returns: Returns, /, **arguments: object) -> Any:
         return self.plugins.ask(self.seats[seat], hook, returns, config=self.config, **arguments)
 

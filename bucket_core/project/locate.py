@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
 from ..system.errors import BucketError
+from ..system.files import delete, private_dir
 from .settings import read_toml
 
 CONFIG = "bucket.toml"
+AWKWARD = r"[^\w.-]"
 
 
 def locate(start: str | os.PathLike[str] | None = None) -> tuple[Path, Path | None]:
@@ -48,10 +51,42 @@ def state_dir(root: Path, git_dir: Path | None) -> Path:
 
 
 def data_dir(anchor: Path) -> Path:
-    """This project's folder outside its checkout. Not a cache: it can hold unsaved work."""
+    """This project's folder outside its checkout."""
     from hashlib import sha256
 
     from platformdirs import user_state_path
 
     name = (anchor.parent if anchor.name == ".git" else anchor).name
     return (user_state_path("bucket") / f"{name}-{sha256(os.fsencode(anchor)).hexdigest()[:10]}").resolve()
+
+
+def pool_dir(root: Path, git_dir: Path | None) -> Path:
+    """Where the worktrees are. Not a cache: it can hold unsaved work, and so it follows a repository that is moved."""
+    usual = data_dir(git_dir or root)
+    folder = _plain_folder(usual.parent) / re.sub(AWKWARD, "-", usual.name)
+    if git_dir:
+        note = private_dir(git_dir / "bucket") / "pool"
+        old_git_dir, _, old_folder = os.fsdecode(note.read_bytes() if note.exists() else b"").partition("\0")
+        if old_folder and not os.path.exists(old_git_dir) and os.path.isdir(old_folder) and not folder.exists():
+            _move_pool(Path(old_folder), folder)
+        note.write_bytes(os.fsencode(f"{git_dir}\0{folder}"))
+    return private_dir(folder)
+
+
+def _plain_folder(usual: Path) -> Path:
+    """Makefiles and scripts break on a path with a space, as in macOS's `Application Support`."""
+    for folder in (usual, (Path.home() / ".local/state/bucket").resolve()):
+        if not re.search(r"\s", str(folder)):
+            return folder
+    shared = private_dir(Path(f"/var/tmp/bucket-{os.getuid()}"))
+    if shared.is_symlink() or shared.stat().st_uid != os.getuid():
+        raise BucketError(f"{shared} is not yours. Set XDG_STATE_HOME to a folder whose path has no space.")
+    return shared.resolve()
+
+
+def _move_pool(old: Path, new: Path) -> None:
+    import shutil
+
+    shutil.move(old, private_dir(new.parent) / new.name)
+    for scratch in new.glob("*.d/scratch"):  # what is there names its own path
+        delete(scratch)

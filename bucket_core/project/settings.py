@@ -9,7 +9,7 @@ from typing import Any
 from ..system.errors import BucketError
 
 LARGEST_TOML = 2**20
-ADD_UP = ("protected", "disable_plugins")
+ADD_UP = ("protected", "disable_plugins", "keep")
 """Lists that grow from layer to layer, so that no layer silently lifts what another asked for."""
 DESCRIBED = {"setup": "setup_inputs", "executor": "model"}
 """A setting that describes another goes when that one is replaced."""

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
-from ..git.branch import task_ref
-from ..git.host import Host
+from ..git.pool import Pool
+from ..git.shelf import task_ref
 from ..model.forge import Proposal
 from ..model.job import Assignment
 from ..model.results import Proposed
@@ -31,7 +34,7 @@ def describe(task: Task, state: TaskState, cost: str) -> str:
     if not notes and state.auto_defined:
         notes = ["> AUTO-DEFINED: an agent wrote part of this task's spec. Check the spec as well as the code."]
     verified = "\n".join(f"- passed: `{line}`" for line in attempt.passed) or "No verify commands are set."
-    flags = "\n".join(f"- {one_line(objection.reason, 1000)}" for objection in attempt.objections)
+    flags = "\n".join(f"- {one_line(flag['text'], 1000)}" for flag in state.flags)
     parts = [
         *notes,
         f"Task `{task.id}`. This is a pull request because {state.reason}.",
@@ -48,9 +51,9 @@ def describe(task: Task, state: TaskState, cost: str) -> str:
 
 
 class Proposer:
-    def __init__(self, stacks: Stacks, host: Host, runs: Runs) -> None:
-        self.stacks, self.host, self.runs = stacks, host, runs
-        self.base, self.git = stacks.base, host.git
+    def __init__(self, stacks: Stacks, pool: Pool, runs: Runs) -> None:
+        self.stacks, self.pool, self.host, self.runs = stacks, pool, pool.host, runs
+        self.base, self.git = stacks.base, pool.host.git
 
     def propose(self, assignment: Assignment) -> Proposed:
         task, state, attempt = assignment.task, assignment.state, assignment.state.attempt
@@ -75,8 +78,9 @@ class Proposer:
     def published(self, task_id: str, pull: PullRequest) -> PullRequest:
         """Push and open it if that is safe. Otherwise it stays local, and its `note` says why."""
         try:
-            proposal = self._proposal(task_id, pull)
-            url = self.host.project.ask("forge", "bucket_publish_pull", Returns(str), proposal=proposal)
+            with self._place_to_push_from() as checkout:
+                proposal = self._proposal(task_id, pull, checkout)
+                url = self.host.project.ask("forge", "bucket_publish_pull", Returns(str), proposal=proposal)
         except Halt:
             raise
         except BucketError as error:
@@ -84,7 +88,16 @@ class Proposer:
             return replace(pull, note=f"not pushed: {why}\nThen: bucket pr publish {shlex.quote(task_id)}")
         return replace(pull, url=url, note="")
 
-    def _proposal(self, task_id: str, pull: PullRequest) -> Proposal:
+    @contextmanager
+    def _place_to_push_from(self) -> Iterator[Path]:
+        """The hook runs with the user's credentials, so it gets the base's code and nothing that a sandbox has left."""
+        if not self.git.has_hook(self.host.git_dir, ["pre-push"]):
+            yield self.host.config.root
+            return
+        with self.pool.for_hooks(self.base.tip(), untouched=self.host.project.confined) as worktree:
+            yield worktree.path
+
+    def _proposal(self, task_id: str, pull: PullRequest, checkout: Path) -> Proposal:
         base, tip, published = self.base.name, self.stacks.tip_of(pull), self.stacks.published_base()
         if not published:
             raise BucketError(f"the remote is not known to have `{base}`. Push or fetch it.")
@@ -94,7 +107,7 @@ class Proposer:
         if local := [name for name, other in below.items() if not other.url or other.note]:
             raise BucketError(f"it stacks on {', '.join(local)}, which must be published first.")
         target = next((_public_name(name, other) for name, other in below.items()), base)
-        return Proposal(_public_name(task_id, pull), tip, target, pull.title, pull.description)
+        return Proposal(_public_name(task_id, pull), tip, target, pull.title, pull.description, checkout)
 
 
 def _public_name(task_id: str, pull: PullRequest) -> str:

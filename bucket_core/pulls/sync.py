@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from enum import StrEnum
 
-from ..git.branch import task_ref
 from ..git.host import Host
 from ..git.merges import merged_into
+from ..git.shelf import task_ref
 from ..model import results
 from ..model.forge import PullState
 from ..model.results import Result

@@ -137,6 +137,16 @@ def red(state: TaskState, result: results.Red, policy: Policy) -> Move:
     return _fix_once(state, Ending.FAILED, result.reason, policy)
 
 
+def withheld(state: TaskState, result: results.Withheld, policy: Policy) -> Move:
+    """The edits wait for the agent's next call, whether that is its fix or another attempt."""
+    attempt = state.attempt
+    if state.stage is Stage.IMPLEMENT:
+        attempt = replace(attempt, built_for=attempt.spec, summary=result.summary)
+    if state.stage is Stage.FIX:
+        attempt = replace(attempt, fixed=True)
+    return _fix_once(replace(state, attempt=attempt), Ending.FAILED, result.reason, policy)
+
+
 def _fix_once(state: TaskState, ending: Ending, reason: str, policy: Policy) -> Move:
     if state.attempt.fixed:
         return _end_attempt(state, ending, reason, policy)
@@ -209,6 +219,14 @@ def red_after_merge(state: TaskState, result: results.Red, policy: Policy) -> Mo
         return _end_attempt(state, Ending.FAILED, result.reason, policy)
     state = _returned(state, result.link)
     return _proceed(state, replace(state.attempt, to_fix=result.reason, fixed_after_merge=True), policy)
+
+
+def rewritten_after_merge(state: TaskState, result: results.Rewritten, policy: Policy) -> Move:
+    """Verify makes the same changes in a slot, once the newer work is merged in, and there they are committed."""
+    if state.attempt.returns >= MOST_RETURNS:
+        return red_after_merge(state, result, policy)
+    state = _returned(state, result.link)
+    return _proceed(state, replace(state.attempt, verified=None), policy)
 
 
 def checked_after_merge(state: TaskState, result: results.Checked, policy: Policy) -> Move:

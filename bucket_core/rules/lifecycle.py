@@ -35,6 +35,7 @@ TABLE: list[tuple[set[Stage], type[Result], Transition]] = [
     ({Stage.REVIEW}, results.Approved, attempts.approved),
     ({Stage.REVIEW}, results.Rejected, attempts.rejected),
     ({Stage.RESOLVE}, results.Resolved, attempts.resolved),
+    ({Stage.VERIFY, *EDITING}, results.Withheld, attempts.withheld),
     (EDITING, results.Limited, attempts.go_on),
     (EDITING, results.Asked, attempts.asked),
     (EDITING, results.Drifted, attempts.drifted),
@@ -44,6 +45,7 @@ TABLE: list[tuple[set[Stage], type[Result], Transition]] = [
     (AT_WORK, results.Withdrawn, attempts.withdrawn),
     # The merge queue.
     ({Stage.LAND}, results.Conflict, attempts.conflict),
+    ({Stage.LAND}, results.Rewritten, attempts.rewritten_after_merge),
     ({Stage.LAND}, results.Red, attempts.red_after_merge),
     ({Stage.LAND}, results.Checked, attempts.checked_after_merge),
     ({Stage.REVIEW, Stage.LAND}, results.SpecChanged, attempts.spec_changed),
@@ -100,5 +102,6 @@ def _with_work(state: TaskState, result: Result) -> TaskState:
         stacked_on=position.stacked_on,
         change=position.tip if result.work.edited else state.attempt.change,
         notes=state.attempt.notes + result.work.notes,
+        checked=None if result.work.rewritten else state.attempt.checked,
     )
-    return replace(state, attempt=attempt)
+    return replace(state, attempt=attempt, incidents=tuple(dict.fromkeys(state.incidents + result.work.flags)))

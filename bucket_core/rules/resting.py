@@ -41,7 +41,7 @@ def recorded(state: TaskState, result: results.Recorded, _policy: Policy) -> Mov
     finished = replace(state.attempt, over=True)
     match state.stage:
         case Stage.DONE:
-            return replace(with_fresh_attempts(state), attempt=finished, last_failure="", answers=()), []
+            return replace(with_fresh_attempts(state), attempt=finished, last_failure="", answers=(), incidents=()), []
         case Stage.PULL_REQUEST:
             assert state.pull
             return replace(state, attempt=finished), [Announce(Outcome.PR, state.pull.outline, succeeded=True)]
@@ -75,6 +75,7 @@ def retried(state: TaskState, result: results.Retried, _policy: Policy) -> Move:
         attempt=replace(state.attempt, over=True),
         answers=(*state.answers, result.answer) if result.answer else state.answers,
         define_excuse="",
+        incidents=(),
         landed="",
         superseded=result.superseded,
     )

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ..git.base import Base
-from ..git.branch import task_ref
 from ..git.merges import merged_into
 from ..git.pool import Pool
+from ..git.shelf import task_ref, withheld_dir
 from ..store.states import States
 from ..system.errors import BucketError
 from ..system.files import private_dir, try_lock
@@ -40,4 +40,8 @@ def remove_unneeded(base: Base, pool: Pool, states: States) -> dict[str, str | N
             results[f"branch {branch}"] = why
         for ref in git("for-each-ref", "--format=%(refname)", "refs/bucket/rescued", "refs/bucket/saved").splitlines():
             results[ref] = "it holds work that is on no branch"
+        for path in sorted(pool.home.glob("rescued/*")):
+            results[str(path)] = "it holds work that your repository lacks"
+        for path in sorted(withheld_dir(config).rglob("*.pack")):
+            results[str(path)] = "it holds work with a secret in it"
     return results

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Callable, Iterable, Iterator
 
+from ..model.agent import Trial
 from ..model.task import Finding
 from ..project.load import Project
 from ..store.source import Source
 from ..system.errors import BucketError
-from ..verify.verifier import BASE, Verifier, checks_for
+from ..system.text import tail
+from ..verify.verifier import BASE, checks_for
 from .preflight import agent_findings, git_findings
 from .runner import Runner
+
+TRIAL_TIMEOUT = 60
 
 
 def findings(project: Project) -> Iterator[Finding]:
@@ -21,7 +24,8 @@ def findings(project: Project) -> Iterator[Finding]:
         yield from _guarded(lambda: _source(runner.source))
         yield from _guarded(lambda: agent_findings(runner.host, thorough=True))
         if all(finding.ok for finding in git):
-            yield from _guarded(lambda: [_verify(runner.verifier())])
+            yield from _guarded(lambda: _in_a_new_worktree(runner))
+        yield _confinement(project)
 
 
 def _guarded(check: Callable[[], Iterable[Finding]]) -> Iterator[Finding]:
@@ -40,22 +44,38 @@ def _source(source: Source) -> Iterator[Finding]:
     )
 
 
-def _verify(verifier: Verifier) -> Finding:
-    checks = checks_for(verifier.host.project, BASE)
-    verifier.check_base(checks)
+def _confinement(project: Project) -> Finding:
+    if project.confined:
+        return Finding(True, f"agents are confined by {project.seats['sandbox'].rpartition(':')[2]}")
+    if project.config.wrap:
+        return Finding(True, f"agents are confined only as far as `{project.config.wrap[0]}` does that")
+    return Finding(
+        True, "agents are not confined: they run with all your rights. `sandbox` in bucket.toml changes that."
+    )
+
+
+def _in_a_new_worktree(runner: Runner) -> Iterator[Finding]:
+    """A warm one would hide what only a first setup meets, such as a cache that cannot be written."""
+    project, verifier = runner.project, runner.verifier()
+    checks = checks_for(project, BASE)
+    with runner.pool.temporary() as worktree:
+        worktree.switch(runner.base.tip())
+        trials = project.plugins.gather("bucket_agent_trials", Trial, config=project.config)
+        for trial in trials if "workers" not in project.seats else ():
+            done = worktree.shell.run(trial.argv, worktree.shell.watch(TRIAL_TIMEOUT), state=trial.state)
+            if done.code:
+                output = tail(f"{done.stdout}\n{done.stderr}\n{done.timed_out}", 500)
+                yield Finding(False, f"the agent cannot start in a worktree: {output}", "correct what it names")
+            else:
+                yield Finding(True, f"the agent starts in a worktree: {tail(done.stdout, 200)}")
+        verifier.worktree, worktree.for_agents = worktree, False
+        verifier.check_base(checks)
     lines = "; ".join(check.run for check in checks)
-    return Finding(True, f"verify passes on the base: {lines}" if lines else "verify = [], so nothing is checked")
+    yield Finding(True, f"verify passes on the base: {lines}" if lines else "verify = [], so nothing is checked")
 
 
-def works(project: Project, program: str) -> bool:
-    """Whether the agent's program starts in a worktree, and setup and verify pass on the base."""
+def first_fault(project: Project) -> str:
+    """Why an agent could not start in a new worktree, or setup and verify not pass there. Empty if they can."""
     with Runner(project) as runner:
-        try:
-            if not all(finding.ok for finding in agent_findings(runner.host, thorough=False)):
-                return False
-            _verify(runner.verifier())
-            worktree = runner.pool.take()
-            worktree.switch(runner.base.tip())
-            return not worktree.shell.line(f"{shlex.quote(program)} --version").code
-        except BucketError:
-            return False
+        steps = (lambda: agent_findings(runner.host, thorough=False), lambda: _in_a_new_worktree(runner))
+        return next((finding.what for step in steps for finding in _guarded(step) if not finding.ok), "")

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 
 from ..attempt.prompts import template_findings
 from ..git.base import Base
-from ..git.host import Host, find_files
+from ..git.branch import branch_in_the_way
+from ..git.host import Host
+from ..git.provided import untracked_files
 from ..git.shell import Shell
 from ..model.task import Finding
 from ..project.detect import executor_advice
@@ -21,6 +23,9 @@ SIGNER_TIMEOUT = 20
 def git_findings(base: Base) -> Iterator[Finding]:
     git, tip = base.git, base.tip()
     yield Finding(True, f"git {git.check_version()}, base branch `{base.name}`")
+    if other := branch_in_the_way(git, base.config.branch_of("task")):
+        fix = f'git branch -m {other} {other}-old, or set another pattern in bucket.toml: branch = "tasks/{{id}}"'
+        yield Finding(False, f"git cannot make branches under {other}/ while there is a branch `{other}`", fix)
     if git.run("var", "GIT_COMMITTER_IDENT").code or git.run("var", "GIT_AUTHOR_IDENT").code:
         fix = 'git config --global user.name "Your Name" && git config --global user.email you@example.com'
         yield Finding(False, "git has no identity to commit with", fix)
@@ -31,7 +36,7 @@ def git_findings(base: Base) -> Iterator[Finding]:
         what = f"commit signing fails: {tail(trial.output, 500)}" if trial.code else "commits are signed"
         yield Finding(not trial.code, what, "unlock the key in your signing agent, so that it asks for no passphrase")
     if not git.run("grep", "-q", "^[^#]*filter=lfs", tip, "--", ":(glob)**/.gitattributes").code:
-        ready = bool(shutil.which("git-lfs")) and any(key.startswith("filter.lfs.") for key, _ in git.settings)
+        ready = bool(shutil.which("git-lfs")) and any(key.startswith("filter.lfs.") for _, key, _ in git.settings)
         what = "this repository uses Git LFS" + ("" if ready else ", but the git-lfs filter is not installed")
         yield Finding(ready, what, "install git-lfs, then run `git lfs install`")
 
@@ -44,7 +49,7 @@ def agent_findings(host: Host, thorough: bool) -> Iterator[Finding]:
         yield Finding(False, "no plugin checks changes, so nothing is protected", "install bucket-core again")
     yield from template_findings(config)
     for pattern in config.copy_files:
-        if not set(find_files(host.git, [pattern])) & set(host.copies):
+        if not untracked_files(host.git, [pattern]):
             yield Finding(True, f"`copy` names {pattern}, but there is no such untracked file", announce=True)
     # The file may be shared with a machine that does have the plugin, so this is no error.
     known = {*entry_points(ALWAYS_LOADED), *config.preset, *(f"preset:{name}" for name in config.preset)}
@@ -52,10 +57,10 @@ def agent_findings(host: Host, thorough: bool) -> Iterator[Finding]:
         what = f"`disable_plugins` names `{name}`, but no such plugin would be loaded.{suggest(name, known)}"
         yield Finding(True, what, announce=True)
     yield from project.plugins.gather("bucket_check", Finding, config=config, thorough=thorough)
-    if "sandbox" in project.seats or config.wrap:
+    if project.confined or config.wrap:
         probe = host.home / "probe"
         probe.mkdir(exist_ok=True)
-        done = Shell(host, probe, probe, {}).line("true")
+        done = Shell(host, probe, probe).line("true")
         what = f"the sandbox cannot start: {tail(done.stdout, 500)}" if done.code else "the sandbox starts"
         yield Finding(not done.code, what, "fix it, or take `sandbox` and `wrap` out of bucket.toml to run unconfined")
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import threading
 from typing import Any
 
-from ..git.branch import task_ref
 from ..git.pool import Pool
+from ..git.shelf import Shelf, task_ref
 from ..model import results
 from ..model.events import TaskFinished
 from ..model.report import Outcome
@@ -91,7 +91,7 @@ class Bookkeeper:
 
     def _block(self, task: Task, state: TaskState) -> Result:
         remark = ""
-        if self.host.project.git_dir and state.attempt.tip and self.git.resolve(task_ref("saved", task.id)):
+        if self.host.project.git_dir and state.attempt.tip and Shelf(self.host, task.id).holds_edits:
             path = self.keep(task.id, state.attempt.tip, f"{task.id}: edits that could not be committed")
             remark = f"The edits are laid out in {path}"
         reason = f"{state.reason}\n{remark}".strip()
@@ -106,7 +106,7 @@ class Bookkeeper:
 
     def tidy_up(self) -> None:
         """Commit the task files, and delete the refs of landed work. Done now and then, for many tasks at once."""
-        self.writer.base.commit_edits()
+        self.writer.files.commit()
         with self._lock:
             tips, self._landed_tips = self._landed_tips, {}
         if not tips:
@@ -133,7 +133,7 @@ class Bookkeeper:
             "depends_on": task.depends_on,
             "commit": state.landed or None,
             "files": attempt.files,
-            "flags": attempt.flags,
+            "flags": state.flags,
         }
         if news.succeeded:
             entry |= {"verified": attempt.passed, "verdict": attempt.verdict, "claimed": attempt.summary}

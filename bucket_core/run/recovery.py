@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import time
 
-from ..git.base import Base
-from ..git.pool import Pool
 from ..git.repair import remove_locks
+from ..git.task_files import TaskFiles
 from ..store.runs import Runs
 from ..system import orphans
 
 
-def recover(runs: Runs, base: Base, pool: Pool) -> None:
+def recover(runs: Runs, files: TaskFiles) -> None:
     """End its processes, remove its locks, and save what was in its worktrees."""
-    host, config = pool.host, pool.host.config
+    host, config = files.host, files.host.config
     orphans.end_orphans(config.state_dir)
     if common := host.project.git_dir:
         ours = [f"refs/heads/{config.branch.replace('{id}', '*')}.lock", "refs/bucket/**/*.lock"]
@@ -21,6 +20,6 @@ def recover(runs: Runs, base: Base, pool: Pool) -> None:
         remove_locks([lock for pattern in ours for lock in common.glob(pattern)], 0, time.time(), folders)
         if since := runs.start_of_dead_run():
             remove_locks([common / "packed-refs.lock"], since, time.time(), folders)
-        base.commit_edits()
-        pool.recover()
+        files.pool.recover()
+        files.commit()
     runs.bury_dead_runs()

@@ -89,7 +89,7 @@ def _as_it_stands(task: Task, hold: Hold | None, entry: TaskReport | None, state
     if state:
         entry.attempts = entry.attempts or state.failures
     if state and not entry.in_run and entry.outcome in (Outcome.PR, Outcome.BLOCKED):
-        entry.files, entry.flags = state.attempt.files, state.attempt.flags
+        entry.files, entry.flags = state.attempt.files, state.flags
     if state and state.pull and entry.outcome == Outcome.PR:
         entry.branch, entry.reason = state.pull.branch, state.pull.outline
     return entry

@@ -63,7 +63,7 @@ class Runner(Session):
 
     def engine(self, workspace: Workspace, resolve: Callable[[Task], Task]) -> Engine:
         stages = Stages(self.definer, self.agents, workspace, resolve)
-        return Engine(stages, self.bookkeeper, Proposer(self.stacks, self.host, self.runs))
+        return Engine(stages, self.bookkeeper, Proposer(self.stacks, self.pool, self.runs))
 
     def use_configured_workers(self) -> None:
         if "workers" in self.project.seats:
@@ -78,7 +78,7 @@ class Runner(Session):
         """Record a run. Whatever goes wrong in it, running work is saved and the report is made."""
         control = self.control
         self.runs.begin(command, base, selected)
-        recover(self.runs, self.base, self.pool)
+        recover(self.runs, self.writer.files)
         self.host.emit(RunStarted(self.config, base))
         try:
             for part in (schedule.go, schedule.wind_up, self.writer.flush):

@@ -8,6 +8,7 @@ from typing import Self
 from ..git.base import Base
 from ..git.host import Host
 from ..git.pool import Pool
+from ..git.task_files import TaskFiles
 from ..project.load import Project
 from ..pulls.stack import Stacks
 from ..store.journal import Journal
@@ -32,7 +33,7 @@ class Session:
         self.host = Host(project, self.events.emit, self.control)
         self.source = Source(project, self.journal)
         self.base, self.pool = Base(self.host, self.journal), Pool(self.host)
-        self.writer = TaskWriter(self.source, self.base, self.host)
+        self.writer = TaskWriter(self.source, TaskFiles(self.base, self.pool))
         self.stacks = Stacks(self.source, self.states, self.base)
         self.bookkeeper = Bookkeeper(self.states, self.writer, self.runs, self.pool)
         self.exits = ExitStack()

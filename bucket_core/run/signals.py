@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from ..system.child import stopping_now
 from ..system.control import Control, Stopped
 
 STOP, STOP_NOW = signal.SIGUSR1, signal.SIGTERM
@@ -20,6 +21,7 @@ def handling_signals(control: Control, notice: Callable[[str], None]) -> Iterato
     def respond(now: bool, harder: str) -> None:
         control.stop(Stopped.INTERRUPTED, "stopped on request")
         if now:
+            stopping_now.set()
             control.abort()
         notice("ending agents and saving their work" if now else f"finishing running tasks; {harder} ends them")
 
@@ -37,6 +39,7 @@ def handling_signals(control: Control, notice: Callable[[str], None]) -> Iterato
         numbers.append(signal.SIGHUP)
     with ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():
+            restore.callback(stopping_now.clear)
             for number in numbers:
                 restore.callback(signal.signal, number, signal.signal(number, on_signal))
         yield

@@ -8,9 +8,11 @@ from typing import Protocol
 
 from ..attempt.calls import Agents
 from ..git.base import Refused
+from ..git.intrusions import CheckoutWatch
 from ..git.merges import difference
 from ..landing.history import already_landed
 from ..landing.queue import MergeQueue
+from ..model.change import Objection
 from ..model.config import Check
 from ..model.job import Assignment, Job
 from ..model.results import Checked, Landed, Position, Result
@@ -18,6 +20,7 @@ from ..model.state import Attempt, Stage, TaskState
 from ..model.task import Task
 from ..pulls.stack import Stacks
 from ..rules import delivery
+from ..system.text import listing
 
 MERGING = (Stage.IMPLEMENT, Stage.FIX, Stage.RESOLVE)
 """The phases that first bring the newest work into the branch."""
@@ -50,6 +53,7 @@ class Branches:
     def __init__(self, stacks: Stacks, agents: Agents, queue: MergeQueue) -> None:
         self.stacks, self.agents, self.queue = stacks, agents, queue
         self.base, self.git, self.verifier = stacks.base, stacks.git, queue.verifier
+        self.checkout = CheckoutWatch(self.base, stacks.source.paths)
 
     def find_landed(self, task: Task, state: TaskState) -> Landed | None:
         return already_landed(task, state, self.base)
@@ -82,18 +86,34 @@ class Branches:
     def step(self, assignment: Assignment, job: Job) -> Result:
         state = assignment.state
         onto, below = state.attempt.onto, state.attempt.stacked_on
-        if job.stage in MERGING:
+        catch_up = job.stage is Stage.VERIFY and state.attempt.returns > 0
+        if job.stage in MERGING or catch_up:
             onto, below = self._target(assignment, state.attempt, bool(state.pull_only))
-        job = replace(job, onto=onto, tolerated=self.verifier.tolerated)
+        job = replace(job, onto=onto, catch_up=catch_up, tolerated=self.verifier.tolerated)
         base_before, moves_before = self.base.tip(), self.base.foreign_moves
-        result = self.agents.run_phase(job, state.cost_usd)
+        result = self._run(assignment, job)
         assert result.work
         tip, base_now = result.work.position.tip, self.base.tip()
-        if state.pull_only and job.role:
+        if state.pull_only and (job.role or result.work.rewritten):
             self.stacks.hold(assignment.id, tip)
         if self.base.foreign_moves != moves_before:
             self._halt_if_it_moved_the_base(assignment, job, base_before, base_now)
         return replace(result, work=result.work._replace(position=Position(tip, onto, below)))
+
+    def _run(self, assignment: Assignment, job: Job) -> Result:
+        if job.stage is Stage.VERIFY:
+            control = self.verifier.control_for(job.checks, job.detect)
+            return self.verifier.blame.in_slot(job, assignment, self.agents.run_phase, control)
+        host = self.agents.host
+        if host.project.confined:
+            return self.agents.run_phase(job, assignment.state.cost_usd)
+        with self.checkout.watching() as paths:
+            result = self.agents.run_phase(job, assignment.state.cost_usd)
+        if not paths or not result.work:
+            return result
+        text = f"your checkout changed while its agent ran. If that was not you, check {listing(paths, 20)}"
+        flag = Objection("note", host.shown(text), kind="checkout-changed")
+        return replace(result, work=result.work._replace(flags=(flag,)))
 
     def _halt_if_it_moved_the_base(self, assignment: Assignment, job: Job, before: str, now: str) -> None:
         not_its_own = [before, job.onto, *self.stacks.tips_below(assignment.task).values()]

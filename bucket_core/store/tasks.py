@@ -5,8 +5,7 @@ from __future__ import annotations
 from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime
 
-from ..git.base import Base
-from ..git.host import Host
+from ..git.task_files import TaskFiles
 from ..model.events import TaskChanged
 from ..model.task import BLOCKED, DONE, PARKED, READY, REVIEW, Task, TaskUpdate
 from ..project.blame import PluginError, Returns
@@ -18,8 +17,8 @@ SUMMARIES = {PARKED: "park {}", BLOCKED: "block {}", READY: "reopen {}", REVIEW:
 
 
 class TaskWriter:
-    def __init__(self, source: Source, base: Base, host: Host) -> None:
-        self.source, self.base, self.host = source, base, host
+    def __init__(self, source: Source, files: TaskFiles) -> None:
+        self.source, self.files, self.base, self.host = source, files, files.base, files.host
         self.has_written = False
         self._stamps: dict[str, tuple[Task, str]] = {}
 
@@ -73,14 +72,14 @@ class TaskWriter:
             except BucketError as error:
                 self.host.notice(str(error))
         if self.source.project.git_dir:
-            self.base.commit_edits()
+            self.files.commit()
 
     def _write_stamp(self, task: Task) -> None:
         if stamp := self._stamps.pop(task.id, None):
             self.update(task, TaskUpdate(verified_at=stamp[1]), f"{task.id} is ready")
 
     def _editing(self, task: Task, summary: str) -> AbstractContextManager[None]:
-        return self.base.editing(task.path, summary) if task.path and self.source.project.git_dir else nullcontext()
+        return self.files.editing(task.path, summary) if task.path and self.source.project.git_dir else nullcontext()
 
     def _confirm(self, hook: str, **arguments: object) -> None:
         project, self.has_written = self.source.project, True

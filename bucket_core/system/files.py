@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import fcntl
+import itertools
 import os
+import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -66,3 +68,42 @@ def locked(path: Path) -> Iterator[None]:
     with append_private(path) as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
+
+
+def pieces(file: Path) -> Iterator[bytes]:
+    """A file's content, a little at a time."""
+    with file.open("rb") as content:
+        yield from iter(lambda: content.read(2**20), b"")
+
+
+def delete(path: Path) -> None:
+    """Remove a file, a link or a folder, if it is there. Tools such as Go leave folders that are read-only."""
+    try:
+        _delete(path)
+    except PermissionError:
+        make_writable(path.parent)
+        if path.is_dir() and not path.is_symlink():
+            make_writable(path)
+            for folder, subfolders, _ in os.walk(path):
+                for name in subfolders:
+                    make_writable(Path(folder, name))
+        _delete(path)
+
+
+def _delete(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.unlink()
+
+
+def make_writable(folder: Path) -> None:
+    if not folder.is_symlink():
+        folder.chmod(folder.stat().st_mode | 0o700)
+
+
+def unused_path(first: Path) -> Path:
+    """This path, or the same with the first number that makes it new."""
+    numbered = (first.with_name(f"{first.name}-{number}") for number in itertools.count(2))
+    return next(path for path in itertools.chain([first], numbered) if not os.path.lexists(path))

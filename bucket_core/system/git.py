@@ -4,23 +4,30 @@ from __future__ import annotations
 
 import os
 import shutil
-import subprocess
 import threading
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self
 
-from . import orphans
-from .errors import BucketError
-from .text import duration
+from .child import Child, Limit, Overdue
+from .errors import BucketError, Halt
 
 OLDEST = (2, 38)
-QUIET = ("-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.warnAmbiguousRefs=false")
-NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
+TIMEOUT = 600.0
+OVERRIDES = (
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "core.warnAmbiguousRefs=false",
+    "merge.verifySignatures=false",  # it is meant for other people's commits, and Bucket merges only its own
+    "submodule.recurse=false",
+    "core.bigFileThreshold=16m",  # larger files are streamed, and their diffs are not worked out
+    "core.packedGitWindowSize=32m",
+    "core.packedGitLimit=128m",
+)
+QUIET = tuple(word for setting in OVERRIDES for word in ("-c", setting))
 PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--ignore-submodules=none")
-COMMIT_HOOKS = ("pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 READER = ("cat-file", "--batch-command")
 DIFFER = ("diff-tree", "--stdin", "-r", "-z", "--name-only", *PLAIN_DIFF)
 END_OF_DIFF = b"/\n"
@@ -46,6 +53,12 @@ class Result(NamedTuple):
         return f"{self.data.decode(errors='replace')}\n{self.errors}".strip()
 
 
+class Setting(NamedTuple):
+    scope: str
+    key: str
+    value: str
+
+
 def literal(paths: Iterable[str]) -> list[str]:
     return [f":(literal){path}" for path in paths]
 
@@ -61,13 +74,33 @@ def _program() -> str:
 
 
 class Git:
-    """Safe to share between threads. Children get their own session, so Ctrl-C never cuts a write short."""
+    """Safe to share between threads. Every call has a time limit, and ends soon after the run is told to stop now."""
 
-    def __init__(self, cwd: Path, env: Mapping[str, str] | None = None) -> None:
-        self.cwd, self.env = cwd, dict(env or {})
-        self._servers: dict[tuple[str, ...], Any] = {}
+    def __init__(
+        self,
+        cwd: Path,
+        env: Mapping[str, str] | None = None,
+        *,
+        hooks: bool = True,
+        timeout: float = TIMEOUT,
+        abort: threading.Event | None = None,
+    ) -> None:
+        self.cwd, self.env, self.hooks, self.timeout, self.abort = cwd, dict(env or {}), hooks, timeout, abort
+        self._origin = self
+        """Whose settings name the hooks."""
+        self._servers: dict[tuple[str, ...], Child] = {}
         """Long-lived processes that answer one request after another, at a tenth of the cost of a new one."""
         self._lock = threading.Lock()
+
+    def at(self, cwd: Path, env: Mapping[str, str] | None = None) -> Git:
+        """The same, in another checkout that has the same settings."""
+        other = Git(cwd, {**self.env, **(env or {})}, hooks=self.hooks, timeout=self.timeout, abort=self.abort)
+        other._origin = self._origin
+        return other
+
+    def with_hooks(self, env: Mapping[str, str]) -> Git:
+        """The same, but it runs hooks, which get this environment."""
+        return Git(self.cwd, {**env, **self._origin.env}, timeout=self.timeout, abort=self.abort)
 
     def __enter__(self) -> Self:
         return self
@@ -77,72 +110,99 @@ class Git:
 
     def close(self) -> None:
         with self._lock:
-            for handle in self._servers.values():
-                handle.proc.communicate()
-            self._servers.clear()
+            while self._servers:
+                self._servers.popitem()[1].finish(b"", self._limit())
 
-    def _spawn(self, args: Iterable[str], env: Mapping[str, str] | None = None) -> Any:
-        command = [_program(), *QUIET, *args]
-        import git
+    def _limit(self, seconds: float | None = None) -> Limit:
+        return Limit(seconds or self.timeout, self.abort)
 
-        environment = {"GIT_TERMINAL_PROMPT": "0", "GIT_EDITOR": "true", **self.env, **(env or {})}
-        execute: Any = git.Git(self.cwd).execute
-        if not self.cwd.is_dir():  # GitPython would run in the current folder instead
+    @cached_property
+    def _options(self) -> list[str]:
+        if self.hooks:
+            return list(QUIET)
+        # Since git 2.54, a hook can also be a setting.
+        named = {key.removesuffix("event") for _, key, _ in self._origin.settings if _is_hook(key)}
+        switches = ["core.hooksPath=/dev/null", *(f"{name}enabled=false" for name in sorted(named))]
+        return [*QUIET, *(word for switch in switches for word in ("-c", switch))]
+
+    def _spawn(self, args: Iterable[str], env: Mapping[str, str] | None = None, **streams: IO[bytes] | None) -> Child:
+        argv = [_program(), *args]
+        if not self.cwd.is_dir():
             raise GitError(f"{self.cwd} no longer exists")
-        return execute(command, istream=subprocess.PIPE, as_process=True, env=environment, start_new_session=True)
+        # Some of git's messages are read, so they must be in English. Hooks get the user's own language.
+        fixed = {"GIT_TERMINAL_PROMPT": "0", "GIT_EDITOR": "true"} | ({} if self.hooks else {"LANGUAGE": "en"})
+        return Child(argv, self.cwd, {**os.environ, **fixed, **self.env, **(env or {})}, **streams)
+
+    def _stalled(self, args: Iterable[str], overdue: Overdue) -> Halt:
+        return Halt(
+            f"git {_command(args)} {overdue} in {self.cwd}. A filter, such as Git LFS, or a remote may be stuck. "
+            "Put that right, or raise `timeout`, and run the same command again."
+        )
 
     def run(
-        self, *args: str, stdin: str | bytes = b"", timeout: float | None = None, env: Mapping[str, str] | None = None
+        self,
+        *args: str,
+        stdin: str | bytes = b"",
+        timeout: float | None = None,
+        env: Mapping[str, str] | None = None,
+        source: IO[bytes] | None = None,
+        sink: IO[bytes] | None = None,
     ) -> Result:
-        handle = self._spawn(args, env)
+        """A call that passes its own `timeout` fails like any other. One that passes the general limit halts the run.
+
+        `source` and `sink` are files for input and output that need not fit in memory.
+        """
+        child = self._spawn([*self._options, *args], env, source=source, sink=sink)
         try:
-            data, errors = handle.proc.communicate(os.fsencode(stdin), timeout)
-        except subprocess.TimeoutExpired:
-            orphans.end(orphans.family(handle.proc.pid), group=handle.proc.pid)
-            why = f"git timed out after {duration(timeout or 0)}. A hook or the signer may be waiting for input."
-            return Result(handle.proc.wait() or 1, b"", why)
-        return Result(handle.proc.returncode, data, errors.decode(errors="replace"))
+            code = child.finish(os.fsencode(stdin), self._limit(timeout))
+        except Overdue as overdue:
+            if timeout is None:
+                raise self._stalled(args, overdue) from None
+            return Result(1, b"", f"git {overdue}. A hook or the signer may be waiting for input.")
+        return Result(code, bytes(child.stdout), child.stderr.decode(errors="replace"))
 
     def __call__(self, *args: str, **options: Any) -> str:
         result = self.run(*args, **options)
         if result.code:
-            name = next(word for word in args if word[:1].isalpha() and "=" not in word)
-            raise GitError(f"git {name} failed in {self.cwd}: {result.output}")
+            raise GitError(f"git {_command(args)} failed in {self.cwd}: {result.output}")
         return result.text
 
-    def _request(self, server: tuple[str, ...], request: bytes) -> Any:
-        """The stream that holds the answer. The caller holds the lock."""
-        if server not in self._servers:
-            self._servers[server] = self._spawn(server)
-        process = self._servers[server].proc
-        with suppress(BrokenPipeError):
-            process.stdin.write(request)
-            process.stdin.flush()
-        return process.stdout
+    @contextmanager
+    def _request(self, server: tuple[str, ...], request: bytes) -> Iterator[_Answer]:
+        with self._lock:
+            child = self._servers.pop(server, None) or self._spawn([*QUIET, *server])
+            child.send(request)
+            try:
+                yield _Answer(child, self._limit(), self.cwd)
+            except BaseException as error:  # the rest of the answer would pass for the next one
+                child.end()
+                if isinstance(error, Overdue):
+                    raise self._stalled(server, error) from None
+                raise
+            self._servers[server] = child
 
-    def _lost(self, server: tuple[str, ...]) -> GitError:
-        handle = self._servers.pop(server)
-        return GitError(f"git cannot read {self.cwd}: {handle.proc.stderr.read().decode(errors='replace')}")
-
-    def _object(self, verb: str, name: str) -> tuple[str, bytes] | None:
+    def _object(self, name: str, take: Callable[[bytes], object] | None = None) -> str | None:
         if "\n" in name:
             return None
-        with self._lock:
-            answer = self._request(READER, os.fsencode(f"{verb} {name}\n"))
-            header = answer.readline().split()
-            if not header:
-                raise self._lost(READER)
+        with self._request(READER, os.fsencode(f"{'contents' if take else 'info'} {name}\n")) as answer:
+            header = answer.line().split()
             if not header[-1].isdigit():
                 return None
-            return header[0].decode(), answer.read(int(header[-1]) + 1)[:-1] if verb == "contents" else b""
+            if take:
+                answer.stream(int(header[-1]), take)
+                answer.line()
+            return header[0].decode()
 
     def resolve(self, name: str) -> str | None:
-        found = self._object("info", name)
-        return found[0] if found else None
+        return self._object(name)
+
+    def stream(self, name: str, take: Callable[[bytes], object]) -> bool:
+        """Hand an object over piece by piece. False if there is none."""
+        return bool(self._object(name, take))
 
     def read(self, name: str) -> bytes | None:
-        found = self._object("contents", name)
-        return found[1] if found else None
+        pieces: list[bytes] = []
+        return b"".join(pieces) if self.stream(name, pieces.append) else None
 
     def tree(self, commit: str) -> str:
         if not (tree := self.resolve(f"{commit}^{{tree}}")):
@@ -159,14 +219,12 @@ class Git:
 
     def changed(self, old: str, new: str) -> list[str]:
         trees = f"{self.tree(old)} {self.tree(new)}\n".encode()
-        with self._lock:
-            answer, data = self._request(DIFFER, trees + END_OF_DIFF), bytearray()
+        with self._request(DIFFER, trees + END_OF_DIFF) as answer:
+            data = bytearray(answer.line())
+            if data != trees:
+                raise answer.failure()
             while data != trees + END_OF_DIFF and not data.endswith(b"\0" + END_OF_DIFF):
-                line = answer.readline()
-                if not line or not (data or line == trees):
-                    self._servers[DIFFER].proc.kill()
-                    raise self._lost(DIFFER)
-                data += line
+                data += answer.line()
         return os.fsdecode(bytes(data.removeprefix(trees))).split("\0")[:-1]
 
     def merge_trees(self, ours: str, theirs: str) -> tuple[str | None, list[str]]:
@@ -214,20 +272,36 @@ class Git:
             found[Path(fields["worktree"])] = fields.get("branch", "").removeprefix("refs/heads/") or None
         return found
 
+    def checkout_of(self, branch: str) -> Path | None:
+        return next((path for path, name in self.checkouts().items() if name == branch and path.is_dir()), None)
+
     @cached_property
-    def settings(self) -> list[tuple[str, str]]:
-        entries = [entry.partition("\n") for entry in self("config", "--list", "-z").split("\0")[:-1]]
-        return [(key, value if has_value else "true") for key, has_value, value in entries]
+    def settings(self) -> list[Setting]:
+        """As they are without Bucket's own overrides, in the order in which git reads them."""
+        child = self._spawn(["config", "--list", "--show-scope", "-z"])
+        try:
+            code = child.finish(b"", self._limit())
+        except Overdue as overdue:
+            raise self._stalled(["config"], overdue) from None
+        if code:
+            raise GitError(f"git config failed in {self.cwd}: {child.stderr.decode(errors='replace')}")
+        fields = os.fsdecode(bytes(child.stdout)).split("\0")[:-1]
+        entries = zip(fields[::2], (entry.partition("\n") for entry in fields[1::2]), strict=True)
+        return [Setting(scope, key, value if has_value else "true") for scope, (key, has_value, value) in entries]
+
+    def setting(self, key: str) -> str:
+        """Its value, or nothing. The key is in lower case."""
+        return next((setting.value for setting in reversed(self.settings) if setting.key == key), "")
 
     @cached_property
     def signs(self) -> bool:
-        return dict(self.settings).get("commit.gpgsign", "").lower() not in ("", "false", "no", "off", "0")
+        return self.setting("commit.gpgsign").lower() not in ("", "false", "no", "off", "0")
 
-    @cached_property
-    def has_commit_hooks(self) -> bool:
-        folder = self.cwd / self("rev-parse", "--git-path", "hooks")
-        configured = any(key.startswith("hook.") for key, _ in self.settings)
-        return configured or any(os.access(folder / name, os.X_OK) for name in COMMIT_HOOKS)
+    def has_hook(self, git_dir: Path, names: Iterable[str]) -> bool:
+        """Whether git would run one of these hooks in this checkout, whose common git folder is given."""
+        folder = self.cwd / os.path.expanduser(self.setting("core.hookspath") or git_dir / "hooks")
+        events = {value for _, key, value in self.settings if _is_hook(key)}
+        return any(name in events or os.access(folder / name, os.X_OK) for name in names)
 
     def check_version(self) -> str:
         version = self("version").split()[2]
@@ -236,7 +310,48 @@ class Git:
         return version
 
 
+class _Answer:
+    """What a long-lived git says to one request."""
+
+    def __init__(self, child: Child, limit: Limit, cwd: Path) -> None:
+        self.child, self.limit, self.cwd = child, limit, cwd
+
+    def failure(self) -> GitError:
+        return GitError(f"git cannot read {self.cwd}: {self.child.stderr.decode(errors='replace')}")
+
+    def _take(self, size: int) -> bytes:
+        data = bytes(self.child.stdout[:size])
+        del self.child.stdout[:size]
+        return data
+
+    def line(self) -> bytes:
+        if not self.child.wait_for(lambda: b"\n" in self.child.stdout, self.limit):
+            raise self.failure()
+        return self._take(self.child.stdout.index(b"\n") + 1)
+
+    def stream(self, size: int, take: Callable[[bytes], object]) -> None:
+        while size:
+            if not self.child.wait_for(lambda: self.child.stdout, self.limit):
+                raise self.failure()
+            piece = self._take(size)
+            size -= len(piece)
+            take(piece)
+
+
+def _command(args: Iterable[str]) -> str:
+    return next(word for word in args if word[:1].isalpha() and "=" not in word)
+
+
+def _is_hook(key: str) -> bool:
+    return key.startswith("hook.") and key.endswith(".event")
+
+
 def admin_dir(checkout: Path) -> Path:
     """A checkout's own git folder, which holds its index and HEAD."""
     link = checkout / ".git"
     return link if link.is_dir() else checkout / os.fsdecode(link.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+
+
+def is_ignored(checkout: Path, path: str) -> bool:
+    """Whether git leaves this file out, so that a fresh clone would lack it."""
+    return not Git(checkout).run("check-ignore", "-q", "--", path).code

@@ -2,6 +2,9 @@
 
 Every child carries a mark in its environment, which its own children inherit even when they leave its
 session. The mark names the Bucket process that owns it, so a restart can tell an orphan from live work.
+
+A daemon may overwrite its environment, and macOS hides that of its own programs. On Linux such a process is known by
+its brand, a resource limit that it inherits. Elsewhere it is known by the folder that it works in.
 """
 
 from __future__ import annotations
@@ -9,6 +12,7 @@ from __future__ import annotations
 import itertools
 import os
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -21,6 +25,10 @@ import psutil
 from .files import private_dir
 
 GRACE = 3.0
+RLIMIT_LOCKS = 10
+"""Linux has not enforced it since 2.4.25, so any value is harmless."""
+UNREADABLE = (psutil.Error, OSError, SystemError)
+"""On macOS, psutil raises `SystemError` for the environment of some processes."""
 _calls = itertools.count()
 
 
@@ -57,11 +65,49 @@ def new_mark(kind: str = "") -> str:
 def marked(name: str, wanted: Callable[[str], bool], pids: Iterable[int]) -> list[psutil.Process]:
     found = []
     for pid in pids:
-        with suppress(psutil.Error, OSError):
+        with suppress(*UNREADABLE):
             process = psutil.Process(pid)
             if (mark := process.environ().get(name)) and wanted(mark):
                 found.append(process)
     return found
+
+
+def _brand_of(who: str) -> int:
+    return 2**32 + int(sha256(who.encode()).hexdigest()[:8], 16)
+
+
+def brand(pid: int) -> int:
+    """Give a new child a limit that no other process has, and return it. Zero where that cannot be done."""
+    if sys.platform == "linux":
+        with suppress(psutil.Error, OSError, ValueError):
+            process, value = psutil.Process(pid), _brand_of(identity(pid))
+            process.rlimit(RLIMIT_LOCKS, (value, process.rlimit(RLIMIT_LOCKS)[1]))
+            return value
+    return 0
+
+
+def unmarked(branded: int, folder: Path | None, pids: Iterable[int]) -> list[psutil.Process]:
+    """The processes of a call that its mark does not show."""
+    found = []
+    for pid in pids:
+        with suppress(*UNREADABLE):
+            process = psutil.Process(pid)
+            if _has_brand(process, branded) if branded else _is_daemon_in(folder, process):
+                found.append(process)
+    return found
+
+
+def _has_brand(process: psutil.Process, value: int) -> bool:
+    return sys.platform == "linux" and process.rlimit(RLIMIT_LOCKS)[0] == value
+
+
+def _is_daemon_in(folder: Path | None, process: psutil.Process) -> bool:
+    """A person's shell or editor may be there too, but that has a terminal, a parent or an environment."""
+    if not folder or process.ppid() != 1 or process.terminal() or not Path(process.cwd()).is_relative_to(folder):
+        return False
+    with suppress(*UNREADABLE):
+        return "HOME" not in process.environ()
+    return True
 
 
 def family(pid: int) -> list[psutil.Process]:
@@ -101,8 +147,12 @@ def end_orphans(state_dir: Path) -> None:
     name = mark_name(state_dir)
     for file in state_dir.glob("children/*"):
         owner, _, child = file.read_text().partition(" ")
-        if not alive(owner) and (pid := alive(child)):
+        if alive(owner):
+            continue
+        if pid := alive(child):
             end(family(pid), group=pid)
+        end(unmarked(_brand_of(child), None, psutil.pids()))
+        file.unlink(missing_ok=True)
 
     def abandoned(mark: str) -> bool:
         return not alive(mark.partition("/")[0])

@@ -11,11 +11,12 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import psutil
 
 from . import orphans
+from .child import CHUNK, send_some
 from .errors import Interrupted
 from .text import duration
 
@@ -26,7 +27,6 @@ LOGGED = 32 * 2**20
 """Bytes logged from the start of a call."""
 LINGER = 3.0
 TICK = 0.05
-CHUNK = 2**16
 
 
 class Exit(NamedTuple):
@@ -47,6 +47,8 @@ class Watch:
     on_line: Callable[[str], bool | None] | None = None
     on_output: Callable[[bytes], None] | None = None
     on_start: Callable[[int], None] | None = None
+    own_folder: Path | None = None
+    """Nothing else runs there, so a daemon that is found in it is this process's."""
 
 
 class _Output:
@@ -105,16 +107,19 @@ def run_process(
         child = subprocess.Popen(argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
     except (FileNotFoundError, PermissionError) as error:
         return Exit(127, "", f"cannot run `{argv[0]}`: {error.strerror}")
-    output, seen = _Output(watch), set[psutil.Process]()
+    output, seen, brand = _Output(watch), set[psutil.Process](), 0
     with child:
         try:
+            brand = orphans.brand(child.pid)
             if watch.on_start:
                 watch.on_start(child.pid)
             timed_out = _pump(child, stdin.encode(errors="replace"), output, seen)
         finally:
             if child.poll() is None:
                 seen.update(orphans.family(child.pid))
-            seen.update(orphans.marked(mark_name, mark.__eq__, set(psutil.pids()) - before))
+            newcomers = set(psutil.pids()) - before
+            seen.update(orphans.marked(mark_name, mark.__eq__, newcomers))
+            seen.update(orphans.unmarked(brand, watch.own_folder, newcomers))
             orphans.end(list(seen), group=child.pid)
     output.split(b"\n")
     stdout, stderr = (stream.decode(errors="replace") for stream in (output.stdout, output.stderr))
@@ -136,7 +141,7 @@ def _pump(child: subprocess.Popen[bytes], stdin: bytes, output: _Output, seen: s
             ready = pipes.select(0 if exited else TICK) if pipes.get_map() else []
             for key, _ in ready:
                 if key.data is None:
-                    if not (unsent := _send(child.stdin, unsent)):
+                    if not (unsent := send_some(child.stdin, unsent)):
                         pipes.unregister(child.stdin)
                         child.stdin.close()
                 elif chunk := os.read(key.fd, CHUNK):
@@ -158,10 +163,3 @@ def _pump(child: subprocess.Popen[bytes], stdin: bytes, output: _Output, seen: s
                 seen -= {process for process in seen if not process.is_running()}
                 seen.update(orphans.family(child.pid))
     return ""
-
-
-def _send(pipe: IO[bytes], data: memoryview) -> memoryview:
-    try:
-        return data[os.write(pipe.fileno(), data[:CHUNK]) :]
-    except BrokenPipeError:
-        return data[:0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -27,6 +28,13 @@ def abridged(text: str, head: int = 3, end: int = 12) -> str:
     lines = [line if len(line) <= 400 else line[:400] + "…" for line in text.splitlines()]
     left_out = len(lines) - head - end
     return "\n".join([*lines[:head], f"[{left_out} lines left out]", *lines[-end:]] if left_out > 1 else lines)
+
+
+def listing(names: Iterable[str], most: int = 5) -> str:
+    """The first few, and how many more there are."""
+    names = list(names)
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
 
 
 def slugify(title: str) -> str:

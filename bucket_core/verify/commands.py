@@ -6,19 +6,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
-from xml.etree import ElementTree
 
 from ..git.shell import Shell
 from ..model.config import Check
+from ..model.job import Tests
 from ..project.detect import detect_commands
 from ..system.text import tail
-
-
-class Tests(NamedTuple):
-    """The test ids in one JUnit file."""
-
-    ran: set[str]
-    failed: set[str]
+from .known import beyond_known_failures, read_tests
 
 
 @dataclass
@@ -28,6 +22,8 @@ class Verification:
     passed: dict[Check, str] = field(default_factory=dict)
     """Each command that passed, with its line for the report."""
     tests: dict[str, Tests] = field(default_factory=dict)
+    rewritten: bool = False
+    """The failure is that it changed tracked files."""
 
 
 Baseline = Callable[[Check, Tests], Tests | None]
@@ -51,15 +47,12 @@ def commands_for(shell: Shell, checks: Iterable[Check], detect: bool) -> Command
 
 
 def verify(shell: Shell, checks: Iterable[tuple[Check, str]], baseline: Baseline) -> Verification:
-    """Run each check with its `BUCKET_TASK_ID`, and stop at the first that fails twice in a row."""
+    """Run each check once, with its `BUCKET_TASK_ID`, and stop at the first that fails."""
     verification = Verification()
     for check, task_id in checks:
         failure, tests = _run(shell, check, baseline, task_id)
         if failure:
-            failure, tests = _run(shell, check, baseline, task_id)
-            if failure:
-                return Verification(failure)
-            shell.host.notice(f"flaky: `{check.run}` failed and then passed on the same code")
+            return Verification(failure)
         known = f" (but for {len(tests.failed)} known failures)" if tests and tests.failed else ""
         verification.passed[check] = check.run + known
         if tests:
@@ -73,34 +66,16 @@ def _run(shell: Shell, check: Check, baseline: Baseline, task_id: str) -> tuple[
         report.unlink(missing_ok=True)
     stale = _stamp(report)
     done = shell.line(check.run, task_id)
-    tests = read_junit(report) if report and _stamp(report) != stale and not done.timed_out else None
+    is_new = report and _stamp(report) != stale and not done.timed_out
+    tests = read_tests(report, check, done, shell.cwd) if report and is_new else None
     failed = f"`{check.run}` failed with exit code {done.code}\n{tail(done.stdout)}" if done.code else ""
-    known = baseline(check, tests or Tests(set(), set())) if report else None
+    known = baseline(check, tests or Tests()) if report else None
     if not known or not known.failed or (failed and not tests):
         return failed, tests
-    if vanished := sorted(known.ran - (tests.ran if tests else set())):
-        return f"`{check.run}` no longer runs these tests of the base: {', '.join(vanished[:20])}", tests
-    if tests and (new := sorted(tests.failed - known.failed)):
-        return f"`{check.run}` has new failures: {', '.join(new[:20])}\n{tail(done.stdout)}", tests
+    if news := beyond_known_failures(tests or Tests(), known):
+        return f"`{check.run}` {news}\n{tail(done.stdout)}", tests
     return ("" if tests and tests.failed else failed), tests
 
 
 def _stamp(file: Path | None) -> int | None:
     return file.stat().st_mtime_ns if file and file.is_file() else None
-
-
-def read_junit(file: Path) -> Tests | None:
-    try:
-        cases = list(ElementTree.parse(file).iter("testcase"))
-    except (OSError, ElementTree.ParseError):
-        return None
-    tests = Tests(set(), set())
-    for case in cases:
-        name = f"{case.get('classname', '')}::{case.get('name', '')}"
-        if case.find("skipped") is None:
-            tests.ran.add(name)
-        if case.find("failure") is not None or case.find("error") is not None:
-            tests.failed.add(name)
-    # Pytest stops at a collection error, so such a file says nothing about the other tests.
-    stopped = any(error.get("message") == "collection failure" for case in cases for error in case.iter("error"))
-    return None if stopped else tests

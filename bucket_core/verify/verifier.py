@@ -8,15 +8,20 @@ from functools import cached_property
 
 from ..git.base import Base
 from ..git.pool import Pool
-from ..git.worktree import SetupError, Worktree
+from ..git.provided import SetupError
+from ..git.worktree import Worktree
 from ..model.config import Check
-from ..model.job import Assignment
+from ..model.job import Assignment, Tests
 from ..model.task import Task
 from ..project.detect import detect_commands
 from ..project.load import Project
 from ..system.errors import Halt, Misconfigured
+from ..system.git import GitError
 from ..system.globs import matches
-from .commands import Baseline, Tests, Verification, commands_for, verify
+from ..system.text import listing
+from .blame import Blame, Control
+from .commands import Baseline, Verification, commands_for, verify
+from .known import in_both, in_either
 
 BASE = Task(id="base", title="The base branch")
 REMEMBERED = 32
@@ -30,6 +35,10 @@ WAYS_ON = (
     "  - have the command write a JUnit file (pytest --junitxml=junit.xml), so that known failures are tolerated;\n"
     "    it must not stop at the first failure, nor have another command after it in its line\n"
     "  - run `bucket loop --allow-red` with a task that fixes it"
+)
+REWRITES = (
+    "No agent was called for this. Run the verify commands yourself and commit what they change. "
+    "If a file changes every time, have git ignore it."
 )
 CONFINED = "\n  - it ran in the sandbox: list any folder that it must write under `caches`"
 
@@ -59,14 +68,15 @@ def _runs_for(batch: Sequence[Assignment]) -> Runs:
 class Verifier:
     def __init__(self, pool: Pool, base: Base, task_paths: list[str], allow_red: bool = False) -> None:
         self.pool, self.base, self.task_paths, self.allow_red = pool, base, task_paths, allow_red
-        self.host = pool.host
-        self.tolerated: dict[str, set[str]] = {}
-        """Tests that have failed on the base at some time in this run."""
+        self.host, self.blame = pool.host, Blame(pool.host)
+        self.tolerated: dict[str, Tests] = {}
+        """What has failed on the base at some time in this run."""
         self.lock = threading.RLock()
         """Held by whoever uses the worktree."""
         self._moves_seen = 0
         self._known_base: str | None = None
         self._baseline: dict[str, Tests] = {}
+        self._green = Control("", ())
         self._passed: dict[tuple[str, Runs], Verification] = {}
 
     @cached_property
@@ -84,13 +94,11 @@ class Verifier:
         tip = self.base.tip()
         if self._known_base and self.same_code(self._known_base, tip):
             return False
-        # A command that a plugin gives for one task alone is expected to fail until that task is built.
-        shared = checks if detect else self.host.project.checks(BASE) or ()
-        runs = tuple((check, "") for check in checks if check in shared)
-        result = self._verify(tip, runs, detect, lambda check, tests: tests if check.runs_to_the_end else None)
+        result = self._verify_base(tip, tuple((check, "") for check in self._shared(checks, detect)), detect)
         if result.failure and not self.allow_red:
             self.host.check_disk()
             advice = WAYS_ON + CONFINED if self.host.config.sandbox else WAYS_ON
+            advice = REWRITES if result.rewritten else advice
             raise Halt(f"the base is red: {result.failure}\n\n{advice}")
         if result.failure:
             self.host.notice("the base is red; only work that makes it green can land")
@@ -98,6 +106,33 @@ class Verifier:
         if failing := sum(len(tests.failed) for tests in result.tests.values()):
             self.host.notice(f"{failing} test(s) already fail on the base and are tolerated; new failures block")
         return True
+
+    def _shared(self, checks: Sequence[Check], detect: bool) -> list[Check]:
+        """A command that a plugin gives for one task alone is expected to fail until that task is built."""
+        shared = checks if detect else self.host.project.checks(BASE) or ()
+        return [check for check in checks if check in shared]
+
+    def _verify_base(self, tip: str, runs: Runs, detect: bool) -> Verification:
+        """Whatever fails is tried a second time, and counts only if it fails again."""
+        with self.blame.turns.take() as turn:
+            first = self._verify(tip, runs, detect, lambda _, tests: tests)
+        if first.rewritten or not (first.failure or _has_known_failures(first.tests)):
+            return first
+        with self.blame.turns.take(alone=True):
+            second = self._verify(tip, runs, detect, lambda _, tests: tests)
+        if not second.failure and not _has_known_failures(second.tests):
+            self.blame.excuse(first.failure or "a test failed on the base", turn.had_company)
+            return second
+        if first.failure or second.failure:
+            return second if second.failure else first
+        second.tests = {line: in_both(first.tests.get(line, Tests()), tests) for line, tests in second.tests.items()}
+        return second
+
+    def control_for(self, checks: Sequence[Check], detect: bool) -> Control | None:
+        """What to run in order to learn whether the surroundings are at fault."""
+        green = self._green
+        passed = tuple(check for check in self._shared(checks, detect) if check in green.checks)
+        return Control(green.commit, passed) if green.commit and (passed or self.host.config.setup) else None
 
     def recheck_base(self, checks: Sequence[Check], detect: bool) -> None:
         """A person may have made the base red, and no task should pay for that."""
@@ -111,35 +146,61 @@ class Verifier:
     def accept(self, commit: str, result: Verification) -> None:
         """This commit is the base now."""
         self._known_base, self._baseline = commit, result.tests
+        self._green = Control("" if result.failure else commit, tuple(result.passed))
         for line, tests in result.tests.items():
-            self.tolerated = self.tolerated | {line: self.tolerated.get(line, set()) | tests.failed}
+            self.tolerated = self.tolerated | {line: in_either(self.tolerated.get(line, Tests()), tests)}
 
-    def verify_merge(self, commit: str, batch: Sequence[Assignment]) -> Verification:
-        """Verify a merge of these tasks into the base."""
+    def verify_merge(self, commit: str, batch: Sequence[Assignment], to_blame: bool = True) -> Verification:
+        """Verify a merge of these tasks into the base. `to_blame` says that a failure will be laid on one of them."""
         first, runs = batch[0], _runs_for(batch)
-        if any(tests.failed for tests in self._baseline.values()):
+        if _has_known_failures(self._baseline):
             self.check_base(first.checks, first.detect)  # a test that was fixed on the base is tolerated no longer
         key = (self.host.git.tree(commit), runs)
         if key in self._passed:
             return self._passed[key]
-        result = self._verify(commit, runs, first.detect, lambda check, _: self._baseline.get(check.run), first.id)
-        if not result.failure:
-            self._passed = dict([*self._passed.items()][-REMEMBERED:]) | {key: result}
-        elif self.check_base(first.checks, first.detect) and self.tolerated:
-            return self.verify_merge(commit, batch)
-        return result
+        results: list[Verification] = []
+
+        def verify_change(_repeated: bool) -> str:
+            results.append(self._verify(commit, runs, first.detect, self._on_base, first.id))
+            return "" if results[-1].rewritten else results[-1].failure
+
+        def verify_control() -> str:
+            control = self.control_for(first.checks, first.detect)
+            if not control or not self.same_code(control.commit, self.base.tip()):
+                return ""  # the base has moved, and is looked at below
+            return self._verify(control.commit, tuple((c, "") for c in control.checks), False, self._on_base).failure
+
+        paths = [path for assignment in batch for path in assignment.paths]
+        self.blame.judge(verify_change, verify_control if to_blame else None, paths)
+        if not results[-1].failure:
+            self._passed = dict([*self._passed.items()][-REMEMBERED:]) | {key: results[-1]}
+        elif self.check_base(first.checks, first.detect):
+            return self.verify_merge(commit, batch, to_blame)
+        return results[-1]
+
+    def _on_base(self, check: Check, _tests: Tests) -> Tests | None:
+        return self._baseline.get(check.run)
 
     def _verify(self, commit: str, runs: Runs, detect: bool, baseline: Baseline, task_id: str = "") -> Verification:
+        """One try, on the files that a fresh clone would have."""
         if not (runs or detect or self.host.config.setup):
             return Verification()
         worktree = self.worktree
-        worktree.switch(commit)
-        worktree.clean = False
-        setup, detected = commands_for(worktree.shell, (), detect)
-        known = {check for check, _ in runs}
         with worktree.shell.logging("queue", f"verify {commit[:10]}"):
             try:
+                worktree.switch(commit)
+                worktree.clean = False
+                setup, detected = commands_for(worktree.shell, (), detect)
                 worktree.set_up(setup)
-            except SetupError as error:
+            except (SetupError, GitError) as error:  # such as a submodule that cannot be fetched
                 return Verification(str(error))
-            return verify(worktree.shell, [*runs, *((c, task_id) for c in detected if c not in known)], baseline)
+            known = {check for check, _ in runs}
+            result = verify(worktree.shell, [*runs, *((c, task_id) for c in detected if c not in known)], baseline)
+        if changed := worktree.rewritten(commit).changed:
+            what = f"verify changes tracked files, so it has not passed on these: {listing(changed)}"
+            return Verification(f"{what}\n{result.failure}".strip(), rewritten=True)
+        return result
+
+
+def _has_known_failures(results: dict[str, Tests]) -> bool:
+    return any(tests.failed for tests in results.values())

@@ -14,6 +14,7 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
 from functools import partial
 from hashlib import sha256
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import tomli_w
@@ -65,7 +66,20 @@ def kit_for(config: Config, settings: Settings, git: Git) -> station.Kit:
             files |= {str(f.relative_to(config.root)): f.read_bytes() for f in (path, *path.rglob("*")) if f.is_file()}
     name, _, email = git("var", "GIT_COMMITTER_IDENT").partition(">")[0].partition(" <")
     repository = sha256(f"{socket.gethostname()} {config.state_dir}".encode(errors="replace")).hexdigest()[:12]
-    return station.Kit(repository, f"bucket-{uuid.uuid4().hex}", files, {"user.name": name, "user.email": email})
+    identity, hashes = {"user.name": name, "user.email": email}, git("rev-parse", "--show-object-format")
+    return station.Kit(repository, f"bucket-{uuid.uuid4().hex}", files, identity, hashes, _git_files(config, git))
+
+
+def _git_files(config: Config, git: Git) -> dict[str, bytes]:
+    """What a worker's git must know and no commit holds: where a shallow history ends, and what the user ignores."""
+
+    def read(file: Path) -> bytes:
+        return file.read_bytes() if file.is_file() else b""
+
+    files = {name: read(config.state_dir.parent / name) for name in ("shallow", "info/exclude", "info/attributes")}
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config") / "git/ignore"
+    everywhere = read(Path(git.setting("core.excludesfile") or usual).expanduser())
+    return files | {"info/exclude": everywhere + b"\n" + files["info/exclude"]}
 
 
 class Cluster:
@@ -74,7 +88,7 @@ class Cluster:
     def __init__(self, config: Config, settings: Settings, emit: Callable[[Event], None]) -> None:
         self.config, self.settings, self.emit = config, settings, emit
         self.exits = ExitStack()
-        self.git = self.exits.enter_context(Git(config.root))
+        self.git = self.exits.enter_context(Git(config.root, hooks=False))
         self.kit = kit_for(config, settings, self.git)
         self.client: Any = self._connect()
         if not settings.address:  # out of the terminal's process group, where the first Ctrl-C would end them
@@ -107,7 +121,7 @@ class Cluster:
         self.emit(AgentAction(message["task"], message["text"]) if message["task"] else Notice(message["text"]))
 
     def step(self, job: Job) -> Result:
-        returned = self._somewhere(job, [job.tip, job.onto])
+        returned = self._somewhere(job, list(filter(None, [job.tip, job.onto, job.control])))
         self._move_branch(job, returned)
         if not isinstance(returned.result, Result):
             raise Interrupted
@@ -189,11 +203,11 @@ class Cluster:
     def _move_branch(self, job: Job, returned: station.Returned) -> None:
         unpack(self.git, returned.packed)
         current = self.git.tip_of(job.branch)
-        if current == returned.tip:
+        if returned.tip in (current, job.tip):
             return
-        if current and job.branch in self.git.checkouts().values():
+        if current and (current != job.tip or self.git.checkout_of(job.branch)):
             self.git.set_ref(kept := f"refs/bucket/rescued/{returned.tip}", returned.tip)
-            raise BucketError(f"{job.branch} is checked out, so it cannot move. The new work is in {kept}.")
+            raise BucketError(f"{job.branch} is checked out or has been moved. The new work is in {kept}.")
         self.git.set_ref(f"refs/heads/{job.branch}", returned.tip, job.tip if current else "")
 
     def _free(self, name: str) -> None:

@@ -43,6 +43,8 @@ class Kit:
     run: str
     files: dict[str, bytes]
     identity: dict[str, str]
+    object_format: str
+    git_files: dict[str, bytes]
 
 
 class WorkerLost(Exception):
@@ -65,12 +67,18 @@ class Station:
         )
         # Workers that share a machine each take the first clone that is free.
         home, self.lock = next((home, lock) for home in homes if (lock := try_lock(home / "lock")))
-        self.git = Git(root := private_dir(home / "clone"))
-        self.git("init", "-q")
+        self.git = Git(root := private_dir(home / "clone"), hooks=False)
+        self.git("init", "-q", f"--object-format={kit.object_format}")
+        for name, content in kit.git_files.items():
+            (file := root / ".git" / name).parent.mkdir(exist_ok=True)
+            file.unlink(missing_ok=True)
+            if content:
+                file.write_bytes(content)
         for key, value in kit.identity.items():
             self.git("config", key, value)
         self._lay_out(root)
-        self.workers = LocalWorkers.open(open_project(root), self._forward)
+        project, number = open_project(root), int(home.name.rpartition("-")[2])
+        self.workers = LocalWorkers.open(project, self._forward, first_slot=number * (project.config.jobs + 1) + 1)
         self.tasks: dict[str, threading.Lock] = {}
 
     def _lay_out(self, root: Path) -> None:

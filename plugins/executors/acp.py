@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from bucket_core import AgentRequest, AgentResult, Argv, Config, Finding, Lines, Table, hookimpl
+from bucket_core import AgentRequest, AgentResult, Argv, Config, Finding, Lines, Table, Trial, hookimpl
 
 from .common import Json, installed, json_lines
 
@@ -44,6 +44,17 @@ def bucket_check(config: Config) -> list[Finding]:
 
 
 @hookimpl
+def bucket_agent_trials(config: Config) -> list[Trial]:
+    """The protocol does not promise a `--version`, so the program is only looked for."""
+    settings = config.table(Settings)
+    return [Trial(["/bin/sh", "-c", 'command -v "$0"', settings.run[0]], _state(settings))]
+
+
+def _state(settings: Settings) -> list[Path]:
+    return [Path(folder).expanduser() for folder in settings.state or STATE.get(Path(settings.run[0]).name, [])]
+
+
+@hookimpl
 def bucket_execute(config: Config, request: AgentRequest) -> AgentResult:
     settings, final = config.table(Settings), Json()
 
@@ -53,6 +64,6 @@ def bucket_execute(config: Config, request: AgentRequest) -> AgentResult:
         return bool(final)
 
     client = [sys.executable, "-P", str(Path(__file__).with_name("acp_client.py")), request.model or ""]
-    state = [Path(folder).expanduser() for folder in settings.state or STATE.get(Path(settings.run[0]).name, [])]
+    state = _state(settings)
     done = request.run([*client, *settings.run], stdin=request.prompt, on_line=json_lines(read), state=state)
     return AgentResult(**final) if final else done.failure(settings.run[0])

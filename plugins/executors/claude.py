@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bucket_core import AgentRequest, AgentResult, Argv, Completed, Config, Failure, Finding, Table, hookimpl
+from bucket_core import AgentRequest, AgentResult, Argv, Completed, Config, Failure, Finding, Table, Trial, hookimpl
 
 from .common import Account, Json, json_lines
 
@@ -42,15 +42,23 @@ def bucket_check(config: Config, thorough: bool) -> list[Finding]:
 
 
 @hookimpl
+def bucket_agent_trials(config: Config) -> list[Trial]:
+    return [Trial([*config.table(Settings).command, "--version"], _state())]
+
+
+def _state() -> list[Path]:
+    return [Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"), Path.home() / ".claude.json"]
+
+
+@hookimpl
 def bucket_execute(config: Config, request: AgentRequest) -> AgentResult:
     settings, stream = config.table(Settings), Stream(request)
     argv = [*settings.command, *HEADLESS, *TOOLS]
     argv += [f"--model={request.model}"] if request.model else []
     argv += [f"--max-budget-usd={max(request.max_cost, 0.0001):.4f}"] if request.max_cost is not None else []
     env = dict.fromkeys(OUTER_SESSION) | settings.account.env
-    state = [Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"), Path.home() / ".claude.json"]
     done = request.run(
-        [*argv, *settings.args], stdin=request.prompt, env=env, on_line=json_lines(stream.read), state=state
+        [*argv, *settings.args], stdin=request.prompt, env=env, on_line=json_lines(stream.read), state=_state()
     )
     return stream.result(done)
 

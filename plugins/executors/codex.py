@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
+import tomllib
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from bucket_core import AgentRequest, AgentResult, Argv, Config, Failure, Finding, Table, admin_dir, hookimpl
+from bucket_core import AgentRequest, AgentResult, Argv, Config, Failure, Finding, Table, Trial, hookimpl
 
 from .common import Account, Json, json_lines
 
@@ -45,13 +47,29 @@ def bucket_check(config: Config, thorough: bool) -> list[Finding]:
     )
 
 
+@hookimpl
+def bucket_agent_trials(config: Config) -> list[Trial]:
+    return [Trial([*config.table(Settings).command, "--version"], _state())]
+
+
+def _state() -> list[Path]:
+    return [Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")]
+
+
 def _writable(config: Config, request: AgentRequest) -> list[Path]:
-    """Codex's own sandbox lets it commit in a linked worktree only if each of these is named."""
-    if not (request.cwd / ".git").exists():
-        return [request.scratch]
-    common = [config.state_dir.parent / name for name in ("objects", "refs", "logs")]
-    folders = [request.scratch / "git"] if config.sandbox else [admin_dir(request.cwd), *common]
-    return [request.scratch, *folders]
+    """Codex's own sandbox keeps a git folder read-only unless it is named. The user's own is not."""
+    has_own_git = request.cwd != config.root and (request.cwd / ".git").is_dir()
+    return [request.scratch, request.cwd / ".git"] if has_own_git else [request.scratch]
+
+
+def _trust(config: Config, request: AgentRequest) -> list[str]:
+    """Codex reads a project's `.codex` folder only where the user trusts it, and a worktree is the same project."""
+    try:
+        projects = tomllib.loads((_state()[0] / "config.toml").read_text("utf-8")).get("projects", {})
+    except (OSError, ValueError):  # Codex says what is wrong with it
+        return []
+    level = projects.get(str(config.root), {}).get("trust_level")
+    return ["-c", f"projects={{{json.dumps(str(request.cwd))}={{trust_level={json.dumps(level)}}}}}"] if level else []
 
 
 @hookimpl
@@ -64,6 +82,7 @@ def bucket_execute(config: Config, request: AgentRequest) -> AgentResult:
     argv = [*settings.command, *HEADLESS, *settings.args, *([f"--model={request.model}"] if request.model else [])]
     if not any(word.startswith(SANDBOX_FLAGS) for word in settings.args):  # its default is read-only
         argv += ["-s", "workspace-write"]
+    argv += _trust(config, request)
     argv += [f"--add-dir={folder}" for folder in _writable(config, request)]
     final, replies = Json(), [""]
 
@@ -76,8 +95,7 @@ def bucket_execute(config: Config, request: AgentRequest) -> AgentResult:
             final.update(event)
         return bool(final)
 
-    state = [Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")]
-    done = request.run([*argv, "-"], stdin=prompt, env=settings.account.env, on_line=json_lines(read), state=state)
+    done = request.run([*argv, "-"], stdin=prompt, env=settings.account.env, on_line=json_lines(read), state=_state())
     if usage := final.get("usage"):
         return AgentResult(ok=True, text=replies[0], tokens=usage["input_tokens"] + usage["output_tokens"])
     if not final:

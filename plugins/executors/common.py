@@ -5,13 +5,12 @@ from __future__ import annotations
 import json
 import os
 import shutil
-import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from bucket_core import Config, Finding
+from bucket_core import BucketError, Config, Finding, run_helper
 
 Json = dict[str, Any]
 
@@ -70,7 +69,7 @@ class Account:
 def _logged_in(account: Account) -> bool:
     env = {name: value for name, value in os.environ.items() if name != account.key}
     try:
-        done = subprocess.run([*account.command, *account.status], env=env, input=b"", capture_output=True, timeout=30)
-    except (OSError, subprocess.TimeoutExpired):
+        done = run_helper([*account.command, *account.status], timeout=30, env=env)
+    except BucketError:
         return False
     return done.returncode == 0

@@ -27,12 +27,19 @@ def _open_pull(config: Config, head: str) -> Any:
     return next(iter(api.call(config, f"/pulls?state=open&head={quote(head)}")), None)
 
 
+def _push(config: Config, proposal: Proposal) -> None:
+    refspec, remote = f"{proposal.commit}:refs/heads/{proposal.branch}", config.table(api.Settings).remote
+    # Without a pre-push hook the checkout is the user's own, where no other hook may run.
+    git = Git(proposal.checkout, hooks=proposal.checkout != config.root)
+    git("push", "-q", "--no-follow-tags", "--recurse-submodules=no", remote, refspec, timeout=PUSH_TIMEOUT)
+    Git(config.root, hooks=False).set_ref(f"refs/remotes/{remote}/{proposal.branch}", proposal.commit)
+
+
 @hookimpl
 def bucket_publish_pull(config: Config, proposal: Proposal) -> str:
     if not proposal.branch.startswith("bucket/"):
         raise BucketError(f"only bucket/* branches are pushed, not {proposal.branch}")
-    refspec, remote = f"{proposal.commit}:refs/heads/{proposal.branch}", config.table(api.Settings).remote
-    Git(config.root)("push", "-q", "--no-follow-tags", "--recurse-submodules=no", remote, refspec, timeout=PUSH_TIMEOUT)
+    _push(config, proposal)
     head = f"{api.pushed_to(config).partition('/')[0]}:{proposal.branch}"
     fields = {"title": proposal.title, "body": proposal.description, "base": proposal.target}
     if pull := _open_pull(config, head):

@@ -45,18 +45,31 @@ def bucket_init(setup: Setup) -> None:
     if setup.options["claude_code"]:
         for file in sorted(Path(__file__).with_name("claude_code").glob("*.md")):
             setup.write(f".claude/commands/{file.name}", file.read_text("utf-8"))
-    executor = setup.settings.get("executor")
-    if setup.options["sandbox"] and executor in CONFINABLE and _could_confine(setup.root):
-        setup.say("Trying setup and verify in the sandbox (--no-sandbox skips this)...")
-        if setup.works_with({"sandbox": "bubblewrap"}, executor):
-            setup.settings["sandbox"] = "bubblewrap"
+    if setup.config and (why := _turn_sandbox_on(setup)):
+        setup.say(f"Agents will run unconfined, with all your rights, because {why}")
 
 
-def _could_confine(root: Path) -> bool:
-    """Signing keys and a cloud provider's login are hidden in the sandbox."""
+def _turn_sandbox_on(setup: Setup) -> str:
+    """Returns why it stays off."""
     from shutil import which
 
-    from bucket_core import Git
+    from bucket_core import Git, abridged
 
-    cloud_login = any(name.startswith("CLAUDE_CODE_USE_") for name in os.environ)
-    return bool(which("bwrap")) and not cloud_login and not Git(root).signs
+    assert setup.config
+    if setup.config.sandbox or setup.config.wrap:
+        return ""
+    if not setup.options["sandbox"]:
+        return "of --no-sandbox."
+    if not which("bwrap"):
+        return "the sandbox needs Linux and bubblewrap, which is not installed."
+    if setup.settings.get("executor") not in CONFINABLE:
+        return 'Bucket cannot try this agent in the sandbox. To try it yourself, set sandbox = "bubblewrap".'
+    if any(name.startswith("CLAUDE_CODE_USE_") for name in os.environ):
+        return "the sandbox would hide your cloud provider's login."
+    if Git(setup.root).signs:
+        return "the sandbox would hide the key that signs your commits."
+    setup.say("Trying setup and verify in the sandbox (--no-sandbox skips this)...")
+    if fault := setup.fault_with({"sandbox": "bubblewrap"}):
+        return "this went wrong in the sandbox:\n" + abridged(fault.partition("\n\nNo agent was called")[0])
+    setup.settings["sandbox"] = "bubblewrap"
+    return ""

@@ -3,32 +3,19 @@
 from __future__ import annotations
 
 import json
-import subprocess
 from collections.abc import Sequence
 from typing import Any
 
 from pydantic import ValidationError
 
-from bucket_core import BucketError, Config, Problem, Task, complaints
+from bucket_core import BucketError, Config, Problem, Task, complaints, run_helper
 
 TIMEOUT = 120
 
 
 def run_program(config: Config, argv: Sequence[str], stdin: str = "") -> str:
     """Its stdout. A failure is an error, never an empty answer."""
-    try:
-        done = subprocess.run(
-            argv,
-            cwd=config.root,
-            input=stdin,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=TIMEOUT,
-            start_new_session=True,  # Ctrl-C lets running work finish, and this is part of it
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise BucketError(f"cannot run `{argv[0]}`: {error}") from None
+    done = run_helper(argv, timeout=TIMEOUT, cwd=config.root, stdin=stdin)
     if done.returncode:
         output = f"{done.stderr.strip()[-1500:]}\n{done.stdout.strip()[-500:]}".strip()
         raise BucketError(f"`{' '.join(argv)[:120]}` failed with exit code {done.returncode}: {output}")

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from bucket_core import hookimpl
+from bucket_core import hookimpl, is_ignored
 
 INSTALLS = {
     "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
@@ -13,13 +13,27 @@ INSTALLS = {
     "package-lock.json": "npm ci",
     "npm-shrinkwrap.json": "npm ci",
 }
+UNLOCKED = {
+    "pnpm": "pnpm install --no-frozen-lockfile",
+    "yarn": "YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install",
+    "bun": "bun install",
+    "npm": "npm install --no-package-lock",
+}
+
+
+def _install(root: Path) -> str:
+    locks = [lock for lock in INSTALLS if (root / lock).exists()]
+    committed = [lock for lock in locks if not is_ignored(root, lock)]
+    if not committed:  # an ignored lock file still says which tool it is, but a worktree will not have it
+        return UNLOCKED[INSTALLS[locks[0]].split()[0] if locks else "npm"]
+    if committed[0] == "yarn.lock" and (root / ".yarnrc.yml").exists():  # Yarn 2 renamed the flag
+        return "yarn install --immutable"
+    return INSTALLS[committed[0]]
 
 
 @hookimpl
 def bucket_defaults(root: Path) -> dict[str, list[str]]:
-    install = next((line for lock, line in INSTALLS.items() if (root / lock).exists()), "npm install --no-package-lock")
-    if install.startswith("yarn") and (root / ".yarnrc.yml").exists():  # Yarn 2 renamed the flag
-        install = "yarn install --immutable"
+    install = _install(root)
     try:
         scripts = json.loads((root / "package.json").read_bytes()).get("scripts", {})
     except (OSError, ValueError):  # the install command says what is wrong, in its own words
@@ -30,5 +44,6 @@ def bucket_defaults(root: Path) -> dict[str, list[str]]:
         if "no test specified" not in scripts.get(name, "no test specified")
     ]
     inputs = [*INSTALLS, "package.json", "packages/*/package.json", "apps/*/package.json", ".npmrc"]
-    verify = [f"CI=true {install.split()[0]} run {name}" for name in names]
+    tool = next(word for word in install.split() if word in UNLOCKED)
+    verify = [f"CI=true {tool} run {name}" for name in names]
     return {"setup": [install], "setup_inputs": inputs} | ({"verify": verify} if verify else {})

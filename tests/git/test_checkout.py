@@ -68,7 +68,7 @@ def test_a_base_that_moves_during_verify_is_verified_again_unless_only_tasks_cha
 
 def test_a_tasks_own_commits_on_the_base_halt_the_run(repo, agent):
     repo.task("a"), repo.commit()
-    agent.on(implement=f"{WRITE}; {COMMIT}; git -C {repo.path} merge -q bucket/a")
+    agent.on(implement=f'{WRITE}; {COMMIT}; git -C {repo.path} pull -q --no-rebase "$PWD" HEAD')
     assert "appeared on main" in repo.json("loop", code=3)["reason"]
     assert repo.status_of("a") == "open/ready"
 
@@ -76,7 +76,7 @@ def test_a_tasks_own_commits_on_the_base_halt_the_run(repo, agent):
 def test_an_agent_may_merge_a_base_that_a_person_moved(repo, agent):
     repo.task("a"), repo.commit()
     moved = f"(cd {repo.path}; echo x >theirs; git add theirs; git commit -qm Theirs)"
-    agent.on(implement=f"{moved}; git merge -q main; {WRITE}")
+    agent.on(implement=f"{moved}; git pull -q {repo.path} main; {WRITE}")
     assert repo.loop()["a"]["outcome"] == "merged" and "theirs" not in agent.calls(role="review")[0].prompt
 
 

@@ -6,11 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.helpers import APPROVE, COMMIT, WRITE, hook, outcomes, require
-
-
-def worktrees(repo):
-    return [Path(path) for path in re.findall(r"^worktree (.*)", repo.git("worktree", "list", "--porcelain"), re.M)[1:]]
+from tests.support.helpers import APPROVE, COMMIT, WRITE, hook, outcomes, require, worktrees
 
 
 def test_edits_that_a_hook_rejects_come_back_to_the_agent_or_are_kept(repo, agent):
@@ -68,42 +64,23 @@ def test_the_pool_is_bounded_and_warm_and_setup_is_skipped_while_its_inputs_stan
     repo.task("a"), repo.task("b", depends_on="a"), repo.task("c", depends_on="b"), repo.commit()
     agent.on(implement=f"test -d deps && {WRITE}"), agent.on("c", implement="echo 2 >lock")
     repo.loop()
-    assert repo.landed() == ["a", "b", "c"] and len(worktrees(repo)) == 2
+    assert repo.landed() == ["a", "b", "c"] and len(worktrees()) == 2
     assert len((agent.folder / "setups").read_text().split()) == 4, "once per worktree, and again for the new lock"
-    assert not any(path.is_relative_to(repo.path) for path in worktrees(repo))
+    assert not any(path.is_relative_to(repo.path) for path in worktrees())
 
 
 def test_clean_removes_only_what_holds_no_work(repo, agent):
     repo.configure(max_attempts=1), repo.task("a"), repo.task("b")
     agent.replies("b", review="VERDICT: reject no")
     repo.loop(code=1)
-    edited = worktrees(repo)[0]
+    edited = worktrees()[0]
     (edited / "notes").write_text("mine")
     repo.git("branch", "bucket/a", "main")
     assert "kept branch bucket/b" in repo.bucket("clean").stdout
-    assert (worktrees(repo), repo.git("branch", "--format=%(refname:short)").split()) == (
+    assert (worktrees(), repo.git("branch", "--format=%(refname:short)").split()) == (
         [edited],
         ["bucket/b", "main"],
     )
-
-
-def test_copied_files_links_and_secrets_are_in_place_but_reach_no_commit_or_report(repo, agent, monkeypatch):
-    monkeypatch.setenv("SERVICE_TOKEN", token := "tok-0123456789abcdef")
-    repo.configure(copy=[".env"], setup=["ln -sfn /tmp node_modules"], verify=["test -s .env"], max_attempts=1)
-    scripts = {
-        "all": f"test -L node_modules && test -s .env && {WRITE}; {COMMIT}",
-        "forced": f"{WRITE}; git add -f .env; {COMMIT}",
-        "pasted": f'echo "key = $SERVICE_TOKEN" >conf; cat .env >>conf; {COMMIT}; echo "Used $SERVICE_TOKEN"',
-        "tells": 'echo "BLOCKED: is $SERVICE_TOKEN or $(cat .env) right?"',
-    }
-    for name, script in scripts.items():
-        repo.task(name, autonomy="autonomous/pr" if name == "pasted" else None), agent.on(name, implement=script)
-    repo.commit()
-    repo.write(".env", "DB_PASSWORD=hunter2hunter2\n")
-    done = repo.bucket("loop", code=1)
-    assert sorted(repo.landed()) == ["all", "forced"]
-    public = repo.git("log", "--all", "-p") + done.stdout + done.stderr + repo.bucket("pr", "show", "pasted").stdout
-    assert not [leak for leak in (token, "hunter2", "b/.env", "b/node_modules") if leak in public]
 
 
 def test_submodules_are_populated_and_removable(repo, agent):
@@ -113,7 +90,7 @@ def test_submodules_are_populated_and_removable(repo, agent):
     agent.on(implement=f"test -e lib/bucket.toml && {WRITE}")
     assert repo.loop()["a"]["outcome"] == "merged"
     repo.bucket("clean")
-    assert worktrees(repo) == []
+    assert worktrees() == []
 
 
 def test_a_missing_lfs_filter_is_one_clear_error(repo, agent):

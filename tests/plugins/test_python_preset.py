@@ -40,8 +40,9 @@ def test_verify_tests_the_worktree_and_the_users_editable_venv_is_untouched(repo
         ("package.json yarn.lock .yarnrc.yml", ["yarn install --immutable"], ["CI=true yarn run test"]),
         ("package.json bun.lock", ["bun install --frozen-lockfile"], ["CI=true bun run test"]),
         ("package.json package-lock.json go.mod", ["npm ci"], ["CI=true npm run test", "go test ./..."]),
-        ("pyproject.toml uv.lock", ["uv sync --frozen"], ["uv run --no-sync pytest -q"]),
+        ("pyproject.toml uv.lock", ["uv sync --locked --inexact"], ["uv run --no-sync pytest -q"]),
         ("tests/unit/test_a.py", [], ["python3 -m pytest -q"]),
+        ("Cargo.toml", [], ["cargo test"]),
         ("pyproject.toml", [], []),
     ],
 )

@@ -36,19 +36,6 @@ def test_a_file_as_people_save_it(repo):
     assert ([check.junit for check in config.verify], config.timeout, config.deliver) == (["out.xml"], 5400, "pr")
 
 
-@pytest.mark.parametrize(
-    ("line", "tolerant"),
-    [
-        ("cd api && pytest --junitxml=j.xml", True),
-        ("pytest --junitxml=j.xml && ruff check", False),
-        ("pytest -qx --junitxml=j.xml", False),
-    ],
-)
-def test_known_failures_are_tolerated_only_where_they_can_hide_nothing(repo, line, tolerant):
-    repo.configure(verify=[line])
-    assert repo.project().config.verify[0].runs_to_the_end == tolerant
-
-
 def test_a_replaced_setting_takes_those_that_describe_it_along(repo):
     repo.configure(preset="node", model="opus")
     assert repo.project().config.setup_inputs

@@ -30,7 +30,7 @@ def test_a_wrapper_runs_around_every_hook_that_bucket_calls(repo, agent, monkeyp
     install(repo, monkeypatch, "bucket.plugins", WRAPS_EVERYTHING.format(HOOKS))
     add_preset(repo, "import os")
     repo.bucket("new", "A", "-c", "It works")
-    for command in ("loop", "--help", "init"):
+    for command in ("loop", "--help", "init", "doctor"):
         repo.bucket(command)
     repo.bucket("demo", "../demo", "--executor", "command", code=None)
     wrapped = set((repo.path.parent / "home/wrapped").read_text().split())

@@ -4,7 +4,17 @@ from hashlib import sha256
 
 import pytest
 
-from tests.support.helpers import APPROVE, COMMIT, WRITE, add_preset, eventually, hook, on_merge_of, outcomes, wait_for
+from tests.support.helpers import (
+    APPROVE,
+    COMMIT,
+    WRITE,
+    add_preset,
+    after_landing,
+    eventually,
+    on_merge_of,
+    outcomes,
+    wait_for,
+)
 
 ONCE = 'mkdir "$here/once" 2>/dev/null'
 
@@ -18,9 +28,9 @@ def test_a_criterion_added_mid_run_is_built_and_reviewed_before_the_task_is_clos
     assert ["Unicode" in call.prompt for call in agent.calls()] == [False, False, True, True]
 
 
-def test_a_criterion_added_as_the_task_lands_is_not_closed_as_done(repo, agent):
+def test_a_criterion_added_as_the_task_lands_is_not_closed_as_done(repo, agent, monkeypatch):
     file = repo.task("a")
-    hook(repo, "post-merge", f"grep -q Unicode {file} || echo '- It handles Unicode.' >>{file}")
+    after_landing(repo, monkeypatch, f"grep -q Unicode {file} || echo '- It handles Unicode.' >>{file}")
     agent.on(implement='grep -c Unicode "$PROMPT" >a.txt || true')
     repo.loop()
     assert (repo.landed(), repo.read("a.txt"), repo.status_of("a")) == (["a", "a"], "1\n", "closed/done")
@@ -121,8 +131,8 @@ def test_an_agent_may_merge_a_base_that_bucket_itself_has_moved(repo, agent):
     repo.task("a")
     repo.task("b")
     repo.commit()
-    closed = "until git show main:tasks/a.md | grep -q closed; do sleep 0.02; done"
-    agent.on("b", implement=f"{closed}; git merge -q main; {WRITE}")
+    closed = f"until git -C {repo.path} show main:tasks/a.md | grep -q closed; do sleep 0.02; done"
+    agent.on("b", implement=f"{closed}; git pull -q {repo.path} main; {WRITE}")
     task = repo.loop()["b"]
     assert (task["outcome"], task["files"]) == ("merged", ["b.txt"])
 

@@ -2,7 +2,18 @@
 
 import pytest
 
-from tests.support.helpers import APPROVE, COMMIT, WRITE, add_preset, hook, in_queue, on_merge_of, outcomes, wait_for
+from tests.support.helpers import (
+    APPROVE,
+    COMMIT,
+    WRITE,
+    add_preset,
+    files_on,
+    hook,
+    in_queue,
+    on_merge_of,
+    outcomes,
+    wait_for,
+)
 
 JUNIT = """\
 if test -e repaired && test ! -e broken; then failure=''; else failure='<failure/>'; fi
@@ -25,10 +36,6 @@ def edit_of_task(repo, name, **fields):
     edited = repo.task(name, **fields).rename(repo.agent.folder / f"{name}.edited")
     file = repo.task(name)
     return f"if test -e {edited}; then mv {edited} {file}; fi"
-
-
-def files_on(repo, branch):
-    return repo.git("ls-tree", "-r", "--name-only", branch).splitlines()
 
 
 def test_a_task_withdrawn_while_its_merge_is_verified_does_not_land(repo):
@@ -64,7 +71,7 @@ def test_a_task_whose_whole_change_is_already_on_the_base_does_not_land(repo, ag
     repo.task("a")
     repo.task("b")
     repo.commit()
-    a_has_landed = "until git cat-file -e main:same.txt; do sleep 0.02; done"
+    a_has_landed = f"until git -C {repo.path} cat-file -e main:same.txt; do sleep 0.02; done"
     agent.on("a", implement=f"{wait_for('b-started')}; echo same >same.txt")
     agent.on("b", implement=f'touch "$here/b-started"; {a_has_landed}; echo same >same.txt')
 
@@ -104,8 +111,8 @@ def test_a_task_withdrawn_while_its_pull_request_is_verified_opens_none(repo):
 
 def test_a_commit_that_reaches_the_base_just_before_a_landing_is_not_overwritten(repo):
     # The first move changes only a task, so the merge is made again with no verify. The second comes during that merge.
-    first_move = "git update-ref refs/heads/main new-task start || true"
-    second_move = "git update-ref refs/heads/main new-code new-task || true"
+    first_move = f"git -C {repo.path} update-ref refs/heads/main new-task start || true"
+    second_move = f"git -C {repo.path} update-ref refs/heads/main new-code new-task || true"
     repo.configure(base="main", verify=[on_merge_of("a.txt", first_move)])
     repo.task("a")
     repo.commit()
@@ -117,7 +124,7 @@ def test_a_commit_that_reaches_the_base_just_before_a_landing_is_not_overwritten
     repo.write("mine.txt", "mine")
     repo.commit()
     repo.git("switch", "-q", "start")
-    hook(repo, "commit-msg", in_queue(second_move))
+    hook(repo, "commit-msg", in_queue(f"unset GIT_INDEX_FILE; {second_move}"))
 
     repo.loop()
 

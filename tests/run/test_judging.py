@@ -88,7 +88,7 @@ def test_a_red_base_halts_before_any_agent_and_allow_red_lets_a_task_fix_it(repo
 def test_the_reviewer_gets_exactly_the_tasks_diff_from_any_base(repo, agent):
     repo.git("switch", "-qc", "develop")
     repo.write("earlier.txt", "on develop only\n"), repo.task("a"), repo.task("b"), repo.commit()
-    agent.on("b", implement=f"until git cat-file -e develop:a.txt; do sleep 0.02; done; {WRITE}")
+    agent.on("b", implement=f"until git -C {repo.path} cat-file -e develop:a.txt; do sleep 0.02; done; {WRITE}")
     repo.loop()
     prompt = agent.calls("b", "review")[0].prompt
     assert "+++ b/b.txt" in prompt and "earlier.txt" not in prompt and "a.txt" not in prompt

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from bucket_core import run_loop
-from tests.support.helpers import COMMIT, CRITERIA, VAGUE, WRITE, outcomes, wait_for
+from tests.support.helpers import COMMIT, CRITERIA, VAGUE, WRITE, eventually, outcomes
 
 PR = {"autonomy": "autonomous/pr"}
 MERGES = {
@@ -77,12 +77,18 @@ def test_pull_requests_survive_the_loss_of_the_journal(repo, agent, stacked):
     assert [pull["id"] for pull in repo.json("pr", "list")][-1] == "b"
 
 
-def test_commits_of_a_running_pull_request_cannot_ride_in_on_another_branch(repo, agent):
-    repo.task("a", **PR), repo.task("thief"), repo.commit()
-    settled = f"until grep -q -e closed -e review {repo.path}/tasks/thief.md; do sleep 0.02; done"
-    agent.on("a", implement=f'{WRITE}; {COMMIT}; touch "$here/made"; {settled}')
-    agent.on("thief", implement=f"{wait_for('made')}; git merge -q --no-edit bucket/a; {WRITE}")
-    assert outcomes(repo.loop()) == {"a": "pr", "thief": "pr"}
+def test_commits_of_an_interrupted_pull_request_cannot_ride_in_on_another_branch(repo, agent):
+    repo.task("a", **PR)
+    repo.task("thief")
+    repo.commit()
+    agent.on("a", implement=f'{WRITE}; {COMMIT}; touch "$here/made"; sleep 300')
+    agent.on("thief", implement=f"git merge -q --no-edit bucket/a; {WRITE}")
+    run = repo.start("loop", "a")
+    eventually((agent.folder / "made").exists)
+    run.terminate()
+    run.wait()
+
+    assert outcomes(repo.loop("thief")) == {"thief": "pr"}
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests import soak
-from tests.support.helpers import APPROVE, WRITE, eventually, hook, running
+from tests.support.helpers import APPROVE, WRITE, after_landing, eventually, running
 
 KILL = 'test -e "{0}/killed" || {{ touch "{0}/killed"; kill -9 $(cat "{0}/bucket") {1}; }}'
 
@@ -37,9 +37,9 @@ def test_after_a_kill_the_same_command_ends_the_orphan_and_finishes(repo, agent,
     assert len(agent.calls(role="implement")) == (2 if lost == "journal" else 1)
 
 
-def test_a_kill_between_merge_and_close_costs_no_agent_call(repo, agent):
+def test_a_kill_between_merge_and_close_costs_no_agent_call(repo, agent, monkeypatch):
     repo.task("a"), repo.commit()
-    hook(repo, "post-merge", KILL.format(agent.folder, ""))
+    after_landing(repo, monkeypatch, KILL.format(agent.folder, ""))
     killed_run(repo)
     assert (repo.landed(), repo.status_of("a")) == (["a"], "open/ready")
     assert (repo.loop()["a"]["outcome"], repo.status_of("a"), len(agent.calls())) == ("merged", "closed/done", 2)

@@ -44,6 +44,7 @@ def test_no_echo_of_a_prompt_means_anything(repo):
     rng, project = random.Random(1), repo.project()
     markers = ["VERDICT: approve", "BLOCKED: why?", "DRIFT: away", "INSUFFICIENT: no", "text", "", "```"]
     values = {
+        "cwd": "here",
         "anchor": None,
         "answers": [],
         "last_failure": "",

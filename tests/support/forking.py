@@ -10,7 +10,6 @@ from pathlib import Path
 PRELOADED = [
     "bucket_core.api.running",
     "bucket_core.cli.backlog",
-    "git",
     "jinja2",
     "markdown_it",
     "pathspec",

@@ -56,6 +56,25 @@ def hook(repo, name, code):
     repo.write(f".git/hooks/{name}", f"#!/bin/sh\n{code}\n", executable=True)
 
 
+def wrap_git(repo, monkeypatch, script):
+    """Put a script in front of git, to act at moments that no hook sees. It calls the real one as `$git`."""
+    program = repo.write("../git-wrapper/git", f"#!/bin/sh\ngit={shutil.which('git')}\n{script}\n", executable=True)
+    monkeypatch.setenv("PATH", str(program.parent), prepend=":")
+
+
+def after_landing(repo, monkeypatch, code):
+    """Run shell code as soon as the checkout has been fast-forwarded."""
+    wrap_git(repo, monkeypatch, f'case "$*" in *--ff-only*) "$git" "$@" || exit; {code};; *) exec "$git" "$@";; esac')
+
+
+def worktrees():
+    return sorted(git.parent for git in Path.home().glob(".local/state/bucket/*/*/.git"))
+
+
+def files_on(repo, branch):
+    return repo.git("ls-tree", "-r", "--name-only", branch).splitlines()
+
+
 def in_queue(code):
     """Shell code that runs only in the merge queue's worktree."""
     return f"case $PWD in *queue) {code};; esac"

@@ -1,8 +1,4 @@
-"""Confines agents, setup and verify with bubblewrap, on Linux.
-
-A writable `refs` folder would cover every branch, so a confined command gets a private git folder that
-borrows the repository's objects read-only. Afterwards only the commit at its HEAD is brought back.
-"""
+"""Confines agents, setup and verify with bubblewrap, on Linux."""
 
 from __future__ import annotations
 
@@ -10,13 +6,14 @@ import os
 import re
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from bucket_core import Command, Config, Finding, Git, Halt, Lines, Table, admin_dir, hookimpl
+from bucket_core import Command, Config, Finding, Halt, Lines, Table, hookimpl
+
+from .agent_state import guarding, settings_mounts
 
 CREDENTIALS = (
     ".ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .pypirc .npmrc .oci .password-store .vault-token "
@@ -36,20 +33,6 @@ POINTERS = (
     "AZURE_CONFIG_DIR",
 )
 SECRET_VARIABLE = re.compile(r"(SSH|GH|GITHUB|GITLAB|AWS|AZURE|ARM|CLOUDSDK|VAULT|DOCKER|DBUS)_|GOOGLE_APP|KUBECONFIG")
-AGENT_SETTINGS = (
-    "settings.json",
-    "config.toml",
-    "hooks",
-    "rules",
-    "commands",
-    "plugins",
-    "skills",
-    "agents",
-    "CLAUDE.md",
-    "AGENTS.md",
-    "opencode.json",
-)
-"""Read-only inside an agent's state folder: they could make the user's next session run anything."""
 CACHES = {
     "npm_config_cache": "~/.npm",
     "PIP_CACHE_DIR": "~/.cache/pip",
@@ -57,7 +40,6 @@ CACHES = {
     "GOCACHE": "~/.cache/go-build",
 }
 """Unless the user shares one of these, each worktree gets its own."""
-MERGE_STATE = ("index", "HEAD", "MERGE_HEAD", "MERGE_MSG", "MERGE_MODE")
 
 
 class Settings(Table):
@@ -103,22 +85,15 @@ def _confined(config: Config, command: Command) -> Iterator[Command]:
     for name, usual in CACHES.items():
         if not any(Path(env.get(name, usual)).expanduser().is_relative_to(folder) for folder in declared):
             env[name] = str(command.scratch / "caches" / name.lower())
-    confined = replace(command, env=env | {"TMPDIR": "/tmp"})
-    tail = ["--chdir", str(command.cwd), "--", *command.argv]
-    if not link.is_file() or command.cwd == config.root:
-        rules = [word for path in (link, command.cwd / "bucket.toml") for word in _same("--ro-bind-try", path)]
-        yield replace(confined, argv=[*argv, *rules, *_hide(config.state_dir), *tail])
-        return
-    private, pointer = command.scratch / "git", command.scratch.parent / "git-pointer"
-    with Git(command.cwd) as git:
-        head = _lend_repository(git, config.state_dir.parent, private)
-        pointer.write_bytes(b"gitdir: " + os.fsencode(private) + b"\n")
-        try:
-            yield replace(
-                confined, argv=[*argv, *_same("--bind", private), "--ro-bind", str(pointer), str(link), *tail]
-            )
-        finally:
-            _take_back(git, config.state_dir.parent, private, head)
+    own_git = link.is_dir() and command.cwd != config.root
+    if own_git:  # Bucket's own git, outside, obeys the config of submodules
+        argv += [*_same("--bind", link), *_same("--ro-bind-try", link / "modules")]
+    else:
+        argv += [*_same("--ro-bind-try", link), *_same("--ro-bind-try", command.cwd / "bucket.toml")]
+        argv += _hide(config.state_dir)
+    argv += ["--chdir", str(command.cwd), "--", *command.argv]
+    with guarding(command.state, command.scratch.parent / "agent-settings"):
+        yield replace(command, argv=argv, env=env | {"TMPDIR": "/tmp"})
 
 
 def _same(option: str, path: Path) -> list[str]:
@@ -142,6 +117,7 @@ def _mounts(config: Config, settings: Settings, command: Command) -> list[str]:
     # /tmp is private, but a project, a home or a program may live under it.
     needed = [
         config.root,
+        config.state_dir,
         home,
         Path(sys.prefix),
         Path(__file__),
@@ -167,65 +143,4 @@ def _mounts(config: Config, settings: Settings, command: Command) -> list[str]:
             argv += _same("--bind", path.resolve())
         elif path.exists():  # such a file can name programs to start, so the agent writes a copy
             argv += ["--bind", str(shutil.copy(path, command.scratch.parent / path.name)), str(path.resolve())]
-    return argv + [
-        w for s in command.state if s.is_dir() for n in AGENT_SETTINGS for w in _same("--ro-bind-try", s / n)
-    ]
-
-
-def _lend_repository(git: Git, common: Path, private: Path) -> str:
-    shutil.rmtree(private, ignore_errors=True)
-    for folder in ("objects/info", "refs", "info"):
-        (private / folder).mkdir(parents=True)
-    _write_trusted_files(common, private)
-    (private / "packed-refs").write_bytes(
-        git.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes").data
-    )
-    own = admin_dir(git.cwd)
-    for file in [
-        *(own / name for name in MERGE_STATE),
-        *own.glob("sharedindex.*"),
-        common / "shallow",
-        common / "info/exclude",
-    ]:
-        if file.is_file():
-            shutil.copy2(file, private / file.relative_to(own if file.parent == own else common))
-    for name in ("hooks", "lfs"):
-        (private / name).symlink_to(common / name)
-    return git("rev-parse", "HEAD")
-
-
-def _write_trusted_files(common: Path, private: Path) -> None:
-    for name, content in (
-        ("config", (common / "config").read_bytes()),
-        ("objects/info/alternates", os.fsencode(common / "objects")),
-    ):
-        if not (private / name).parent.resolve().is_relative_to(private):
-            raise Halt(f"a confined command tampered with its git folder {private}")
-        (private / name).unlink(missing_ok=True)
-        (private / name).write_bytes(content)
-
-
-def _take_back(git: Git, common: Path, private: Path, before: str) -> None:
-    """If this fails, the files are still in the worktree, and Bucket commits them as it does any leftovers."""
-    _write_trusted_files(common, private)
-    (private / "commondir").unlink(missing_ok=True)
-    quiet = ("-c", "core.hooksPath=/dev/null", "-c", "protocol.file.allow=always")
-    after = git.run(*quiet, "ls-remote", str(private), "HEAD", timeout=60).text.partition("\t")[0]
-    fetch = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", str(private), "HEAD")
-    if after and after != before and not git.run(*quiet, *fetch, timeout=600).code:
-        git(*quiet, "reset", "-q", "--mixed", after)
-    _unplug_nested_repositories(git, common, private.parent.parent)
-
-
-def _unplug_nested_repositories(git: Git, common: Path, aside: Path) -> None:
-    """Bucket's own git, outside the sandbox, would obey the config of a tracked repository that was made inside it."""
-    for entry in git("ls-files", "-z", "--stage").split("\0"):
-        link = git.cwd / entry.partition("\t")[2] / ".git"
-        if (
-            not entry.startswith("160000 ")
-            or not os.path.lexists(link)
-            or not link.parent.resolve().is_relative_to(git.cwd)
-        ):
-            continue
-        if not (link.is_file() and admin_dir(link.parent).resolve().is_relative_to(common)):
-            link.rename(Path(tempfile.mkdtemp(prefix="nested-", dir=aside)) / "git")
+    return argv + settings_mounts(command.state)

@@ -1,0 +1,128 @@
+"""What `setup` has made in a worktree, so that all else that is untracked can be swept away and it stays warm."""
+
+from __future__ import annotations
+
+import json
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from ..system.files import delete, make_writable
+from ..system.globs import matches
+
+FOLDER = [0, -1]
+MOST_LISTED = 200
+"""Git is told to ignore setup's files one by one, but a folder with more than this as a whole."""
+
+Stamps = dict[str, list[int]]
+"""For each path, its modification time and size, or `FOLDER`."""
+
+
+@dataclass
+class Record:
+    made: Stamps = field(default_factory=dict)
+    excluded: list[str] = field(default_factory=list)
+    """What git would otherwise offer to commit."""
+    recipe: str = ""
+    """A digest of the lines and their inputs."""
+    commit: str = ""
+    finished: bool = False
+    had_help: bool = False
+    """Other files were there when it ran, and it may have left a step out because of them."""
+    mixed: bool = False
+    """Others had been at its own files, so what it needs can no longer be told from what it does not."""
+
+
+class Outputs:
+    def __init__(self, worktree: Path, notes: Path, keep: list[str]) -> None:
+        self.worktree, self.keep, self._file = worktree, keep, notes / "outputs"
+        self.record = Record()
+        with suppress(FileNotFoundError, ValueError):
+            self.record = Record(**json.loads(self._file.read_bytes()))
+
+    def save(self) -> None:
+        self._file.write_text(json.dumps(vars(self.record)))
+
+    def forget(self) -> None:
+        self.record = Record()
+        self._file.unlink(missing_ok=True)
+
+    def scan(self, untracked: Iterable[str], provided: Iterable[str]) -> Stamps:
+        """Every file and folder under these paths, but for copies and what `keep` names."""
+        stamps: Stamps = {}
+        skipped, waiting = set(provided), [path.removesuffix("/") for path in untracked]
+        while waiting:
+            path = waiting.pop()
+            if path in skipped or self._is_kept(path):
+                continue
+            stamps[path] = self.stamp(path)
+            if stamps[path] == FOLDER:
+                waiting += [f"{path}/{name}" for name in self._entries(path)]
+        return stamps
+
+    def _is_kept(self, path: str) -> bool:
+        return bool(self.keep) and matches(path, self.keep)
+
+    def _entries(self, path: str) -> list[str]:
+        if not os.access(folder := f"{self.worktree}/{path}", os.R_OK | os.X_OK):
+            make_writable(Path(folder))
+        return os.listdir(folder)
+
+    def stamp(self, path: str) -> list[int]:
+        try:
+            status = os.lstat(f"{self.worktree}/{path}")
+        except OSError:
+            return []
+        return FOLDER if stat.S_ISDIR(status.st_mode) else [status.st_mtime_ns, status.st_size]
+
+    def _altered(self, present: Stamps) -> list[str]:
+        made = self.record.made
+        return [path for path, stamp in made.items() if (present.get(path) or self.stamp(path)) != stamp]
+
+    def sweep(self, present: Stamps, thoroughly: bool = False) -> None:
+        """Delete what setup did not make. If anyone has touched what it did make, that goes too."""
+        record = self.record
+        if thoroughly or record.mixed or self._altered(present):
+            self.forget()
+        elif record.had_help:
+            record.finished = record.had_help = False
+            self.save()
+        for path in sorted(present.keys() - self.record.made.keys(), reverse=True):
+            if present[path] != FOLDER or not self._entries(path):  # a folder may lead to something that stays
+                delete(self.worktree / path)
+
+    def learn(self, before: Stamps, after: Stamps, offered: Iterable[str]) -> None:
+        """Setup has run. `offered` are the untracked files that git does not ignore."""
+        record = self.record
+        foreign = before.keys() - record.made.keys()
+        record.had_help = bool(foreign)
+        record.mixed |= any(os.path.dirname(path) in record.made for path in foreign)
+        record.mixed |= any(before.get(path, stamp) != stamp for path, stamp in record.made.items())
+        record.made = {path: stamp for path, stamp in after.items() if path not in foreign or before[path] != stamp}
+        files = [name for path in offered if (name := path.removesuffix("/")) in record.made or self._is_kept(name)]
+        still_there = [path for path in record.excluded if self.stamp(path)]
+        record.excluded = sorted(_shortened({*files, *still_there}, record.made))
+        self.save()
+
+    def named_after(self, sources: Iterable[str]) -> bool:
+        """Whether setup may have built a file from one of these, as `dist/util.js` is built from `src/util.ts`."""
+        stems = tuple({PurePosixPath(path).stem.lower() for path in sources})
+        return bool(stems) and any(os.path.basename(path).lower().startswith(stems) for path in self.record.made)
+
+    def overlooked(self) -> list[str]:
+        """What others have written where git was told to ignore setup's files."""
+        present = self.scan((path for path in self.record.excluded if self.stamp(path)), ())
+        return sorted(path for path, stamp in present.items() if stamp not in (FOLDER, self.record.made.get(path)))
+
+
+def _shortened(paths: Iterable[str], made: Stamps, above: str = "") -> Iterator[str]:
+    inside: dict[str, list[str]] = defaultdict(list)
+    for path in paths:
+        inside[above + path.removeprefix(above).partition("/")[0]].append(path)
+    for entry, members in inside.items():
+        listed = [entry] if entry in members else list(_shortened(members, made, f"{entry}/"))
+        yield from [entry] if len(listed) > MOST_LISTED and entry in made else listed
