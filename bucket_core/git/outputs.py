@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from ..system.files import delete, make_writable
+from ..system.files import delete, make_writable, write_note
 from ..system.globs import matches
 
 FOLDER = [0, -1]
@@ -45,7 +45,7 @@ class Outputs:
             self.record = Record(**json.loads(self._file.read_bytes()))
 
     def save(self) -> None:
-        self._file.write_text(json.dumps(vars(self.record)))
+        write_note(self._file, json.dumps(vars(self.record)).encode())
 
     def forget(self) -> None:
         self.record = Record()

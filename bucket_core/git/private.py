@@ -6,15 +6,15 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
-from ..system.files import delete
+from ..system.files import delete, write_note
 from .host import Host
 
-CACHES = ("modules", "lfs")
-"""What outlasts a task. Both hold only what can be had again."""
-REDIRECTS = ("commondir", "config.worktree", "gitdir", "info/grafts")
+FOLDERS = ("objects", "refs", "info", "hooks", "modules")
+LASTING = (*FOLDERS, "lfs", "config", "shallow", "packed-refs", "HEAD")
+"""These are emptied, written again, or hold only what can be had again."""
+REDIRECTS = ("commondir", "config.worktree", "gitdir")
 
 
 class PrivateGit:
@@ -30,17 +30,21 @@ class PrivateGit:
 
     def renew(self, commit: str, branch: str | None) -> None:
         """Forget all that was done here. The index is that of the last checkout, so no flag in it can hide a file."""
-        if self.folder.is_dir() and not self.folder.is_symlink():
-            for entry in self.folder.iterdir():
-                if entry.name not in CACHES:
-                    delete(entry)
         self.restore_settings()
+        for name in set(os.listdir(self.folder)) - set(LASTING):
+            delete(self.folder / name)
+        for name in set(os.listdir(self.folder / "objects")) - {"info"}:
+            delete(self.folder / "objects" / name)
+        for folder, _, names in os.walk(self.folder / "refs"):
+            for name in names:  # git removes an empty folder that is in a ref's way
+                os.unlink(os.path.join(folder, name))
         if self._fresh_index.exists():
             shutil.copy2(self._fresh_index, self.folder / "index")
         self.lend_refs()
         self.point_at(commit, branch)
 
     def note_checkout(self) -> None:
+        self.forget_checkout()
         shutil.copy2(self.folder / "index", self._fresh_index)
 
     def forget_checkout(self) -> None:
@@ -54,7 +58,7 @@ class PrivateGit:
     def lend_refs(self) -> None:
         packed, symbolic = self.host.refs()
         self._write("packed-refs", packed)
-        self._lent_refs.write_bytes(packed)
+        write_note(self._lent_refs, packed)
         for name, target in symbolic.items():
             self._write(name, os.fsencode(f"ref: {target}\n"))
 
@@ -78,24 +82,28 @@ class PrivateGit:
     def restore_settings(self) -> None:
         """Call after any command of the project's. Bucket's git runs outside the sandbox, and obeys these files."""
         theirs = self.host.git_dir
-        if self.folder.is_symlink() or self.folder.is_file():
-            self.folder.unlink()
-        self._remove_links()
-        for name in ("objects/info", "refs", "info", *CACHES):
-            if not (self.folder / name).is_dir():
-                delete(self.folder / name)
-                (self.folder / name).mkdir(parents=True)
-        for name in REDIRECTS:
+        if self.folder.is_symlink() or not self.folder.is_dir():
+            delete(self.folder)
+            self.folder.mkdir(parents=True)
+        if self.host.project.confined or self.host.config.wrap:
+            self._remove_links()
+        with os.scandir(self.folder) as entries:
+            is_folder = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
+        for name in is_folder.keys() & REDIRECTS:
             delete(self.folder / name)
+        for name in (name for name in FOLDERS if not is_folder.get(name)):
+            delete(self.folder / name)
+            (self.folder / name).mkdir()
         self._write("config", self.host.lent_config)
         self._write("objects/info/alternates", os.fsencode(theirs / "objects") + b"\n")
-        self._write("info/exclude", _read(theirs / "info/exclude") + _patterns(self.excluded))
-        self._write("info/attributes", _read(theirs / "info/attributes"))
-        if (theirs / "shallow").exists():
-            self._write("shallow", _read(theirs / "shallow"))
-        else:
-            delete(self.folder / "shallow")
+        for name in ("shallow", "info/attributes", "info/grafts"):
+            self._write(name, _read(theirs / name))
+        self.exclude(self.excluded)
         self._copy_hooks(theirs / "hooks")
+
+    def exclude(self, paths: list[str]) -> None:
+        self.excluded = paths
+        self._write("info/exclude", _read(self.host.git_dir / "info/exclude") + _patterns(paths))
 
     def _remove_links(self) -> None:
         """Git would write through them, to wherever they lead."""
@@ -109,10 +117,11 @@ class PrivateGit:
     def _copy_hooks(self, theirs: Path) -> None:
         """Copies, so that a tool which installs its hooks here leaves the user's alone."""
         ours = self.folder / "hooks"
-        delete(ours)
-        ours.mkdir()
-        for hook in theirs.iterdir() if theirs.is_dir() else ():
-            if hook.suffix == ".sample" or not hook.exists():
+        for name in os.listdir(ours):
+            delete(ours / name)
+        names = os.listdir(theirs) if theirs.is_dir() else []
+        for hook in (theirs / name for name in names if not name.endswith(".sample")):
+            if not hook.exists():
                 continue
             if hook.is_symlink():  # the script may look for its helpers beside its real path
                 in_worktree = (ours / hook.readlink()).exists()
@@ -123,17 +132,18 @@ class PrivateGit:
                 shutil.copy(hook, ours)
 
     def _write(self, name: str, content: bytes) -> None:
+        """With no content, there is no file."""
         file = self.folder / name
-        with suppress(OSError):
-            if file.read_bytes() == content:
-                return
+        if _read(file) == content:
+            return
         delete(file)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content)
+        if content:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
 
 
 def _read(file: Path) -> bytes:
-    return file.read_bytes() if file.is_file() else b""
+    return file.read_bytes() if os.path.isfile(file) else b""
 
 
 def _patterns(paths: Iterable[str]) -> bytes:

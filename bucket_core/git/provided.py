@@ -45,7 +45,7 @@ def find_files(git: Git, patterns: Iterable[str]) -> list[str]:
 def untracked_files(git: Git, patterns: Iterable[str]) -> list[str]:
     """Tracked ones are in every worktree already. Of a folder that has both kinds, the untracked ones are given."""
     paths = find_files(git, patterns)
-    if not (git.cwd / ".git").exists():
+    if not paths or not (git.cwd / ".git").exists():
         return paths
     whole = [path for path in paths if not git.resolve(f"HEAD:{path}")]
     mixed = [path for path in paths if path not in whole and (git.cwd / path).is_dir()]
@@ -63,7 +63,7 @@ def provided_by(project: Project, git: Git) -> Provided:
     answers = project.plugins.collect("bucket_agent_files", Returns(list, str), config=project.config)
     folder = os.path.normpath(git.setting("core.hookspath")) if project.git_dir else "."
     hooks = [] if Path(folder).parts[:1] in ((), ("/",), ("..",), ("~",), (".git",)) else [folder]
-    agent_files = [globs.from_top(path) for paths in answers for path in paths]
+    agent_files = [path for paths in answers for path in paths if os.path.lexists(f"{git.cwd}/{path}")]
     return Provided(*(untracked_files(git, paths) for paths in (project.config.copy_files, hooks, agent_files)))
 
 

@@ -10,7 +10,7 @@ from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from ..system.files import delete, private_dir
+from ..system.files import delete, private_dir, write_note
 from ..system.git import GitError, Result, literal
 from ..system.text import tail
 from .host import Host
@@ -70,7 +70,7 @@ class Worktree:
         """What was copied in from the user's checkout."""
         with suppress(FileNotFoundError, ValueError):
             self.provided = json.loads((self.home / "provided").read_bytes())
-        self._exclude()
+        self.private.excluded = self._not_work()
         self.commit = ""
         """The one that it was last switched to."""
         self.clean = False
@@ -114,12 +114,11 @@ class Worktree:
         for name in names:
             copy_into(self.path, self.config.root, name)
         self.provided = {name: self.outputs.stamp(name) for name in names}
-        (self.home / "provided").write_text(json.dumps(self.provided))
-        self._exclude()
-        self.private.restore_settings()
+        write_note(self.home / "provided", json.dumps(self.provided).encode())
+        self.private.exclude(self._not_work())
 
-    def _exclude(self) -> None:
-        self.private.excluded = [*self.provided, *self.outputs.record.excluded]
+    def _not_work(self) -> list[str]:
+        return [*self.provided, *self.outputs.record.excluded]
 
     def _untracked(self) -> Stamps:
         """Ignored files too."""
@@ -150,8 +149,7 @@ class Worktree:
         finally:  # what setup made is nobody's work, even if it then failed
             after = self.status()
             self.outputs.learn(before, self._untracked(), after.untracked)
-            self._exclude()
-            self.private.restore_settings()
+            self.private.exclude(self._not_work())
             if after.changed:
                 self.git("reset", "-q", "--hard")
 

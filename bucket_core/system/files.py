@@ -33,6 +33,12 @@ def write_atomic(path: Path, data: bytes) -> None:
         staging.unlink(missing_ok=True)
 
 
+def write_note(path: Path, data: bytes) -> None:
+    """For a file of Bucket's own that is written often. Truncating one makes some file systems wait for the disk."""
+    path.unlink(missing_ok=True)
+    path.write_bytes(data)
+
+
 def write_new(folder: Path, files: Mapping[str, str]) -> list[Path]:
     """Create those of the files that do not exist, and return them."""
     missing = {folder / name: text for name, text in files.items() if not (folder / name).exists()}

@@ -22,7 +22,7 @@ from pathlib import Path
 
 import psutil
 
-from .files import private_dir
+from .files import private_dir, write_note
 
 GRACE = 3.0
 RLIMIT_LOCKS = 10
@@ -139,7 +139,7 @@ def end(processes: list[psutil.Process], group: int | None = None) -> None:
 
 def remember(state_dir: Path, place: str, pid: int) -> None:
     """For a child that drops its environment, and with it the mark by which a restart would know it."""
-    (private_dir(state_dir / "children") / place).write_text(f"{myself()} {identity(pid)}")
+    write_note(private_dir(state_dir / "children") / place, f"{myself()} {identity(pid)}".encode())
 
 
 def end_orphans(state_dir: Path) -> None:
