@@ -64,7 +64,7 @@ class Folder:
         self.journal.note(self.key, {"before": None, "touched": (state["touched"] or {}) | changed})
         self.tip = self._fingerprint()
 
-    def set_up(self, lines: list[str]) -> None:
+    def set_up(self, lines: list[str], for_verify: bool = False) -> None:
         run_setup(self.shell, lines)
 
     def catch_up(self, onto: str) -> None:

@@ -32,7 +32,7 @@ class Place(Protocol):
 
     def catch_up(self, onto: str) -> None: ...
     def merge(self, onto: str) -> list[str]: ...
-    def set_up(self, lines: list[str]) -> None: ...
+    def set_up(self, lines: list[str], for_verify: bool = False) -> None: ...
     def begin(self, onto: str, subject: str, own_file: str | None) -> None: ...
     def save(self, finished: bool = True) -> None: ...
     def start_afresh(self, commit: str = "") -> None: ...
@@ -52,7 +52,6 @@ class Phases:
 
     def __init__(self, place: Place) -> None:
         self.place = place
-        self._set_up_for: tuple[str, list[str]] | None = None
         self._agent: AgentResult | None = None
         self._edited = self._rewritten = False
         self._notes: list[tuple[str, str]] = []
@@ -91,7 +90,7 @@ class Phases:
         if job.catch_up:
             self.place.catch_up(job.onto)
         if job.afresh:
-            self._start_afresh()
+            self.place.start_afresh()
         for _ in range(MOST_REWRITES + 1):
             result = self._run_checks(job)
             if not (changed := self.place.after_verify()):
@@ -104,18 +103,14 @@ class Phases:
         return result
 
     def _verify_control(self, job: Job) -> Result:
-        self._start_afresh(job.control)
+        self.place.start_afresh(job.control)
         result = self._run_checks(job)
-        self._start_afresh()
+        self.place.start_afresh()
         return result
-
-    def _start_afresh(self, commit: str = "") -> None:
-        self.place.start_afresh(commit)
-        self._set_up_for = None
 
     def _run_checks(self, job: Job) -> Result:
         try:
-            self._set_up(job)
+            self._set_up(job, for_verify=True)
         except SetupError as error:
             return results.SetupFailed(str(error))
         shell, task_id = self.place.shell, "" if job.control else job.task.id
@@ -145,11 +140,8 @@ class Phases:
             self._call_agent(job, conflicts=conflicts)
         return results.Resolved()
 
-    def _set_up(self, job: Job) -> None:
-        lines = commands_for(self.place.shell, (), job.detect).setup
-        if self._set_up_for != (self.place.tip, lines):
-            self.place.set_up(lines)
-            self._set_up_for = (self.place.tip, lines)
+    def _set_up(self, job: Job, for_verify: bool = False) -> None:
+        self.place.set_up(commands_for(self.place.shell, (), job.detect).setup, for_verify)
 
     def _try_to_set_up(self, job: Job) -> None:
         """An agent can work where setup fails, and may be what fixes it."""

@@ -100,8 +100,8 @@ class Branch:
             self.tip = commit
             self.start_afresh()
 
-    def set_up(self, lines: list[str]) -> None:
-        self.worktree.set_up(lines)
+    def set_up(self, lines: list[str], for_verify: bool = False) -> None:
+        self.worktree.set_up(lines, for_verify)
 
     def after_verify(self) -> list[str]:
         """Drop the new files that verify left. Returns the tracked ones that it changed, which stay so for now."""

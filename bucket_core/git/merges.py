@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from ..system.git import PLAIN_DIFF, Git, literal
+import os
+
+from ..system.git import LARGE_FILE, PLAIN_DIFF, Git, literal
 
 
 def difference(git: Git, onto: str, tip: str) -> tuple[list[str], str]:
     """The paths and the patch of exactly what `tip` adds since it forked from `onto`."""
     options = ("-z", "--raw", "-p", "--src-prefix=a/", "--dst-prefix=b/", "--submodule=short", *PLAIN_DIFF)
-    listing, _, patch = git("diff", *options, f"{onto}...{tip}", "--").partition("\0\0")
-    return listing.split("\0")[1::2], patch
+    # Git reads a new file whole, only to say that it is binary.
+    large = [path for path in git.changed(onto, tip) if any(git.size(f"{c}:{path}") > LARGE_FILE for c in (onto, tip))]
+    span, left_out = f"{onto}...{tip}", [f":(exclude,literal){path}" for path in large]
+    listing, _, patch = git("diff", *options, span, "--", *left_out).partition("\0\0")
+    if large:
+        large = git("diff", "-z", "--name-only", *PLAIN_DIFF, span, "--", *literal(large)).split("\0")[:-1]
+    stubs = [f"diff --git a/{path} b/{path}\nThis file is too large to show." for path in large]
+    return sorted([*listing.split("\0")[1::2], *large], key=os.fsencode), "\n".join(filter(None, [patch, *stubs]))
 
 
 def merged_into(git: Git, base: str, tip: str, since: str = "") -> bool:

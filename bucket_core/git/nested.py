@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -77,6 +78,10 @@ class Nested:
         """What the submodules hold now, such as a patch that setup applied, is nobody's work."""
         if (self.worktree / ".gitmodules").exists():
             self._noted.write_text(json.dumps(self._differences()))
+
+    def has_edits(self) -> bool:
+        """To tracked files."""
+        return any(re.search(r"^(?!\?\? )", state, re.M) for state in self._differences().values())
 
     def holding_work(self) -> list[str]:
         """The submodules that have been given edits or commits of their own since their state was noted."""

@@ -31,6 +31,8 @@ class Record:
     """A digest of the lines and their inputs."""
     commit: str = ""
     finished: bool = False
+    edits_tracked: bool = False
+    """A checkout undoes that, so it must run again whatever its inputs."""
     had_help: bool = False
     """Other files were there when it ran, and it may have left a step out because of them."""
     mixed: bool = False

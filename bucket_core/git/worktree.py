@@ -71,6 +71,8 @@ class Worktree:
         with suppress(FileNotFoundError, ValueError):
             self.provided = json.loads((self.home / "provided").read_bytes())
         self.private.excluded = self._not_work()
+        self.edited_by_setup: Stamps = {}
+        self._set_up_for: tuple[str, str] | None = None
         self.commit = ""
         """The one that it was last switched to."""
         self.clean = False
@@ -91,7 +93,7 @@ class Worktree:
             self.remove()  # nothing unsaved is here, so a broken worktree is simply made again
             self._check_out(commit, branch)
         self._provide(commit)
-        self.commit, self.clean = commit, True
+        self.commit, self.clean, self._set_up_for, self.edited_by_setup = commit, True, None, {}
 
     def _check_out(self, commit: str, branch: str | None) -> None:
         if new := not self.exists:
@@ -128,13 +130,18 @@ class Worktree:
             paths += [str(folder.relative_to(self.path) / path) for path in listing]
         return self.outputs.scan(paths, self.provided)
 
-    def set_up(self, lines: list[str]) -> None:
-        """Run setup over what it made the last time, unless `setup_inputs` names its inputs and they stand."""
+    def set_up(self, lines: list[str], for_verify: bool = False) -> None:
+        """Run setup over what it made the last time, unless `setup_inputs` names its inputs and they stand.
+
+        Its changes to tracked files stay only `for_verify`, which would see them in a fresh clone.
+        """
         last = self.outputs.record
         if not lines and not last.made:
             return
         recipe, head = self._recipe(lines), self.head()
-        if self.config.setup_inputs and last.finished and last.recipe == recipe:
+        if self._set_up_for == (head, recipe) and not (for_verify and last.edits_tracked):
+            return
+        if self.config.setup_inputs and last.finished and last.recipe == recipe and not last.edits_tracked:
             return
         before = self._untracked()
         if last.recipe != recipe or self._sources_are_gone(head):  # few tools take out what is no longer asked for
@@ -145,13 +152,20 @@ class Worktree:
         self.outputs.save()
         try:
             run_setup(self.shell, lines)
-            record.finished = True
+            record.finished, self._set_up_for = True, (head, recipe)
         finally:  # what setup made is nobody's work, even if it then failed
             after = self.status()
+            record.edits_tracked = bool(after.changed) or self.nested.has_edits()
             self.outputs.learn(before, self._untracked(), after.untracked)
             self.private.exclude(self._not_work())
-            if after.changed:
-                self.git("reset", "-q", "--hard")
+            self.edited_by_setup = {path: self.outputs.stamp(path) for path in after.changed}
+            if not for_verify:
+                self.undo_setups_edits()
+
+    def undo_setups_edits(self) -> None:
+        paths, self.edited_by_setup = list(self.edited_by_setup), {}
+        if paths:
+            self.git("restore", "--source=HEAD", "--staged", "--worktree", "--", *literal(paths))
 
     def _recipe(self, lines: list[str]) -> str:
         named = [self.path / name for name in find_files(self.git, self.config.setup_inputs)]
@@ -192,7 +206,11 @@ class Worktree:
     def rewritten(self, commit: str, branch: str | None = None) -> Status:
         """After verify: how the files differ from the commit, whatever it has staged or committed."""
         self.private.point_at(commit, branch)
-        return self.status()
+        status = self.status()
+        changed = [path for path in status.changed if self.edited_by_setup.get(path) != self.outputs.stamp(path)]
+        self.edited_by_setup = {path: stamp for path, stamp in self.edited_by_setup.items() if path not in changed}
+        self.undo_setups_edits()
+        return status._replace(changed=changed)
 
     def reflog(self) -> list[tuple[str, str]]:
         """Where HEAD has been and what took it there, the latest first."""

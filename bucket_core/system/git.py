@@ -16,13 +16,15 @@ from .errors import BucketError, Halt
 
 OLDEST = (2, 38)
 TIMEOUT = 600.0
+LARGE_FILE = 16 * 2**20
+"""A larger file is streamed, and its diff is not worked out."""
 OVERRIDES = (
     "gc.auto=0",
     "maintenance.auto=false",
     "core.warnAmbiguousRefs=false",
     "merge.verifySignatures=false",  # it is meant for other people's commits, and Bucket merges only its own
     "submodule.recurse=false",
-    "core.bigFileThreshold=16m",  # larger files are streamed, and their diffs are not worked out
+    f"core.bigFileThreshold={LARGE_FILE}",
     "core.packedGitWindowSize=32m",
     "core.packedGitLimit=128m",
 )
@@ -181,7 +183,7 @@ class Git:
                 raise
             self._servers[server] = child
 
-    def _object(self, name: str, take: Callable[[bytes], object] | None = None) -> str | None:
+    def _object(self, name: str, take: Callable[[bytes], object] | None = None) -> tuple[str, int] | None:
         if "\n" in name:
             return None
         with self._request(READER, os.fsencode(f"{'contents' if take else 'info'} {name}\n")) as answer:
@@ -191,10 +193,15 @@ class Git:
             if take:
                 answer.stream(int(header[-1]), take)
                 answer.line()
-            return header[0].decode()
+            return header[0].decode(), int(header[-1])
 
     def resolve(self, name: str) -> str | None:
-        return self._object(name)
+        found = self._object(name)
+        return found[0] if found else None
+
+    def size(self, name: str) -> int:
+        found = self._object(name)
+        return found[1] if found else 0
 
     def stream(self, name: str, take: Callable[[bytes], object]) -> bool:
         """Hand an object over piece by piece. False if there is none."""

@@ -13,19 +13,21 @@ from pathlib import Path
 MASK = "[redacted]"
 SHORTEST = 8
 LONG = 16
+LONGEST = 16_384
 LARGEST_FILE = 2**20
 MOST_FILES = 2000
 DEPENDENCIES = {".git", "node_modules", "site-packages", "vendor", "__pycache__"}
 """Other people's code, whose `token` and `key` are nobody's secret."""
 
-# One pattern serves dotenv, INI, YAML, TOML, JSON, HCL, query strings and source code.
-PAIR = re.compile(
-    r"""(?<![\w.-])([\w.-]++)["'\]]*+[ \t]*+(?:=>|[=:,])[ \t]*+(?=(?:"([^"\n]*+)"|'([^'\n]*+)'|([^\s"']{1,4096}+)))"""
-)
+PAIR = re.compile(r"""(?<![\w.-])([\w.-]++)["'\]]*+[ \t]*+(?:=>|[=:])[ \t]*+("[^"\n]*+"|'[^'\n]*+'|[^\s"']++)""")
+"""As in dotenv, INI, YAML, TOML, JSON and source code."""
+INNER_PAIR = re.compile(r"""(?<![\w.-])([\w.-]++)=(?=([^\s"';&=]++={0,2}))""")
+"""As in a connection string or a URL."""
+ARGUMENTS = re.compile(r"""\(\s*+["'](\w++)["'],\s*+["']([^"'\n]++)""")
 XML_PAIR = re.compile(r"<([\w.-]++)>\s*+([^<\n]++)<")
 NAME_AND_VALUE = re.compile(r"""\b(?:key|name)\W{1,5}([\w.-]++)\W{1,40}value["']?[ \t]*[=:][ \t]*["']?([^\s"']+)""")
 SPACED_PAIR = re.compile(r"""\b(password|requirepass|Bearer|Basic)[ \t]++([^\s"']++)""")
-OTHER_PAIRS = (XML_PAIR, NAME_AND_VALUE, SPACED_PAIR)
+OTHER_PAIRS = (INNER_PAIR, ARGUMENTS, XML_PAIR, NAME_AND_VALUE, SPACED_PAIR)
 URL_PASSWORD = re.compile(r"://[^/\s:@]*+:([^/\s@]++)@")
 PGPASS = re.compile(r"^[^:\s]++:(?:\d++|\*):[^:\s]++:[^:\s]++:(\S++)$", re.M)
 PUBLIC_BLOCK = re.compile(r"-----BEGIN (?:CERTIFICATE|PUBLIC KEY)-----[^-]*+")
@@ -53,7 +55,7 @@ def looks_random(value: str) -> bool:
 def is_secret(name: str, value: str, in_file: bool) -> bool:
     """A password such as `postgres` is also an ordinary word, so a value must stand out to count."""
     words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)] or [""]
-    if len(value) < SHORTEST or value.isdigit():
+    if not SHORTEST <= len(value) <= LONGEST or value.isdigit():
         return False
     named = bool({*words} & {*CHOSEN, *ISSUED, "key", "dsn"}) or words[-1].endswith(("password", "token", "secret"))
     if looks_random(value) and not value.startswith("~") and not os.path.isdir(os.path.dirname(value).rstrip("/")):
@@ -71,8 +73,7 @@ def is_secret(name: str, value: str, in_file: bool) -> bool:
 def _in_text(name: str, text: str) -> Iterator[str]:
     text = PUBLIC_BLOCK.sub("", text.replace("\\n", "\n").replace("\r\n", "\n"))
     pairs = [(name, text.strip())] if len(text.split()) == 1 and "=" not in text.strip().rstrip("=") else []
-    for key, *forms in PAIR.findall(text):
-        pairs.append((key, forms[0] or forms[1] or re.split(r"[;,}]$|[;&](?=[\w ]+=)", forms[2])[0]))
+    pairs += [(key, _bare(value)) for key, value in PAIR.findall(text)]
     pairs += [(key, value.strip()) for pattern in OTHER_PAIRS for key, value in pattern.findall(text)]
     pairs += [("password", found) for pattern in (URL_PASSWORD, PGPASS) for found in pattern.findall(text)]
     pairs += [("", line.strip(" \t-\"',")) for line in text.split("\n") if WORD.fullmatch(line.strip(" \t-\"',"))]
@@ -80,6 +81,10 @@ def _in_text(name: str, text: str) -> Iterator[str]:
     yield from (value for key, value in pairs if is_secret(key, value, in_file=True))
     for block in PRIVATE_BLOCK.findall(text):
         yield from filter(looks_random, WORD.findall(block))
+
+
+def _bare(value: str) -> str:
+    return value[1:-1] if value[0] in "\"'" else re.split(r"[;,}]$|[;&]\w++=", value, maxsplit=1)[0]
 
 
 def _files_under(path: Path) -> Iterator[Path]:

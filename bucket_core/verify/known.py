@@ -32,9 +32,12 @@ SAYS_IT_STOPPED = re.compile(
     r"stopping after \d+ failures|!+ .*Interrupted|tests? (were|was) not run|Cancell?ing due to|\. SKIPPED$", re.M
 )
 COMPLAINT = re.compile(
-    r"^ ?(?=\S).*?(\bfail(ed|ure|s)?\b|\bthreshold\b|: error\b)|^ ?\W{0,20}(error|fatal|panic|unhandled)\b", re.I
+    r"^ ?(?=\S).*?(\bfail(ed|ure|s)?\b|\bthreshold\b|: error\b)|^(?:[^\w\s]+ ?)?(error|fatal|panic|unhandled)\b", re.I
 )
 TALLY = re.compile(r"\b\d+ (passed|failed|passing|failing|tests?|errors?)\b|^\W*(pass(ed)?|ok)\b", re.I)
+NUMBER = re.compile(r"0x[0-9a-f]+|\d[\d.]*")
+DURATION = re.compile(r" \([\d.]+ ?m?s\)")
+"""Jest gives it only for a file that was slow this time."""
 LONGEST_LINE = 500
 
 
@@ -99,7 +102,7 @@ def _complaints(output: str, cases: list[ElementTree.Element], failures: list[El
     names = [name for case in cases if (name := case.get("name", "")) and (name in failed or COMPLAINT.search(name))]
     named = [re.compile(rf"(?<!\w){re.escape(name)}(?!\w)") for name in names if len(name) > 2]
     unexplained = [line for line in suspects if line.strip() not in told and not any(n.search(line) for n in named)]
-    return frozenset(re.sub(r"0x[0-9a-f]+|[\d.]*\d", "N", line.strip()) for line in unexplained)
+    return frozenset(NUMBER.sub("N", DURATION.sub("", line.strip())) for line in unexplained)
 
 
 def beyond_known_failures(tests: Tests, known: Tests) -> str:

@@ -191,7 +191,7 @@ class Verifier:
                 worktree.switch(commit)
                 worktree.clean = False
                 setup, detected = commands_for(worktree.shell, (), detect)
-                worktree.set_up(setup)
+                worktree.set_up(setup, for_verify=True)
             except (SetupError, GitError) as error:  # such as a submodule that cannot be fetched
                 return Verification(str(error))
             known = {check for check, _ in runs}

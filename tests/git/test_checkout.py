@@ -1,10 +1,23 @@
 """The user's checkout is theirs."""
 
+import json
 import subprocess
 
 import pytest
 
-from tests.support.helpers import APPROVE, COMMIT, WRITE, on_merge_of, outcomes
+from tests.support.helpers import (
+    APPROVE,
+    COMMIT,
+    WRITE,
+    hook,
+    in_history,
+    lines_in,
+    on_merge_of,
+    outcomes,
+    require,
+    use_new_git,
+    worktrees,
+)
 
 
 def test_staged_unstaged_and_untracked_changes_survive(repo):
@@ -122,3 +135,100 @@ def test_work_that_waits_to_land_is_built_again_if_its_spec_is_rewritten(repo, a
     repo.task("a", "Something else.\n\n## Acceptance criteria\n\n- Other.\n")
     repo.loop()
     assert agent.roles() == ["implement", "review"] * 2 and "Something else." in agent.calls()[2].prompt
+
+
+HOOKS = "pre-commit prepare-commit-msg commit-msg post-commit post-merge post-checkout post-index-change reference-transaction"
+
+
+def test_no_hook_runs_in_the_checkout_and_commit_hooks_still_see_every_commit(repo, agent):
+    repo.write("notes", "old\n")
+    repo.task("a")
+    repo.task("b", status="planning/draft")
+    repo.commit()
+    repo.write("notes", "half done\n")
+    for name in HOOKS.split():
+        hook(repo, name, f'echo "{name} $(pwd -P)" >>{agent.folder}/hooked; test {name} != pre-commit || git add -u')
+
+    repo.loop()
+    repo.bucket("close", "b")
+
+    hooked = lines_in(agent.folder / "hooked")
+    assert not [line for line in hooked if line.endswith(str(repo.path))]
+    assert sum(line.startswith("commit-msg") for line in hooked) == 4
+    assert (repo.git("status", "--porcelain"), in_history(repo, "half done")) == ("M notes", False)
+
+
+def test_a_hook_in_gits_config_runs_only_for_commits_in_a_worktree(repo, agent, monkeypatch):
+    use_new_git(monkeypatch)
+    repo.task("a")
+    repo.commit()
+    for event in ("post-checkout", "post-merge", "reference-transaction", "commit-msg"):
+        repo.git("config", f"hook.on-{event}.event", event)
+        repo.git("config", f"hook.on-{event}.command", f"echo {event} $(pwd -P) >>{agent.folder}/hooked; true")
+
+    repo.loop()
+
+    hooked = lines_in(agent.folder / "hooked")
+    assert not [line for line in hooked if line.endswith(str(repo.path)) or line.startswith("post-checkout")]
+    assert sum(line.startswith("commit-msg") for line in hooked) == 3
+
+
+def test_pre_commit_formats_a_task_file_and_never_stashes_what_is_being_typed(repo, agent):
+    require("pre-commit")
+    fix = f"sh -c 'cat {repo.path}/notes >>{agent.folder}/seen; grep -q Formatted $0 || echo Formatted >>$0'"
+    local = {"id": "format", "name": "format", "entry": fix, "language": "system", "files": "^tasks/"}
+    repo.write(".pre-commit-config.yaml", json.dumps({"repos": [{"repo": "local", "hooks": [local]}]}))
+    repo.write("notes", "old\n")
+    repo.task("a")
+    repo.commit()
+    subprocess.run(["pre-commit", "install"], cwd=repo.path, check=True, capture_output=True)
+    repo.write("notes", "being typed\n")
+
+    repo.loop()
+
+    assert set(lines_in(agent.folder / "seen")) == {"being typed"}
+    assert repo.read("tasks/a.md").endswith("Formatted\n")
+    assert repo.git("status", "--porcelain") == "M notes"
+
+
+def test_what_a_hook_adds_to_a_commit_of_task_files_is_left_out(repo):
+    repo.task("a")
+    repo.commit()
+    hook(repo, "pre-commit", "echo unverified >code; git add code")
+
+    repo.bucket("close", "a")
+
+    assert repo.git("show", "--name-only", "--format=%s").split("\n") == ["chore(tasks): close a", "", "tasks/a.md"]
+    assert repo.git("status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize(
+    ("deed", "named"),
+    [
+        ("echo more >>notes", "notes"),
+        ("echo more >>mine", "mine"),
+        ("git checkout -q mine", "mine"),
+        ("rm notes", "notes"),
+        ("touch drafts/new", "drafts/new"),
+        ("echo more >>notes; git commit -qm Oops notes", "notes"),
+        ("git switch -qc other", "which branch is checked out"),
+    ],
+)
+def test_a_change_of_the_checkout_during_a_call_flags_that_task_with_its_paths(repo, agent, deed, named):
+    repo.configure(base="main", jobs=1)
+    for name in ("notes", "mine", "gone"):
+        repo.write(name, "old\n")
+    repo.task("a", priority="high")
+    repo.task("b")
+    repo.commit()
+    repo.write("mine", "my edit\n")
+    repo.write("drafts/old", "mine")
+    (repo.path / "gone").unlink()
+    agent.on("a", implement=f"{WRITE}; cd {repo.path}; {deed}")
+
+    tasks = repo.loop()
+
+    (flag,) = tasks["a"]["flags"]
+    assert (flag["kind"], flag["text"].rpartition("check ")[2]) == ("checkout-changed", named)
+    assert tasks["b"]["flags"] == []
+    assert f"Work only in {worktrees()[0]}," in agent.calls()[0].prompt

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.helpers import COMMIT, WRITE, hook, outcomes, require
+from tests.support.helpers import COMMIT, WRITE, add_preset, hook, outcomes, require
 
 
 @pytest.fixture
@@ -82,11 +82,71 @@ def test_init_turns_it_on_only_where_verify_works_inside(repo, works):
     require("bwrap"), require("claude")
     repo.write("Makefile", f"test:\n\t{'true' if works else 'touch ~/outside'}\n"), repo.commit()
     (repo.path / "bucket.toml").unlink()
-    repo.bucket("init", "--executor", "claude")
+    said = repo.bucket("init", "--executor", "claude").stderr
     assert ("bubblewrap" in repo.read("bucket.toml")) == works
+    assert ("unconfined" in said and "Read-only file system" in said) != works
 
 
 def test_wrap_goes_before_agents_setup_and_verify(repo, agent):
     repo.configure(wrap=["env", "INSIDE={worktree}"], setup=['test "$INSIDE" = "$PWD"'], verify=['test -n "$INSIDE"'])
     repo.task("a"), agent.on(implement=f'test "$INSIDE" = "$PWD" && {WRITE}')
     assert repo.loop()["a"]["outcome"] == "merged"
+
+
+STATEFUL = """
+from pathlib import Path
+
+@hookimpl
+def bucket_agent_trials():
+    return [Trial(["sh", "-c", "touch ~/.agent/history"], [Path.home() / ".agent"])]
+
+@hookimpl
+def bucket_execute(request):
+    done = request.run(["sh", "-c", {!r}], state=[Path.home() / ".agent"])
+    return AgentResult(ok=not done.code, text=done.stderr + "\\nVERDICT: approve")
+"""
+
+
+def test_an_agent_can_write_its_state_but_leaves_no_settings_behind(repo, confined):
+    state, mine = repo.path.parent / "home/.agent", repo.write("../home/dotfiles/settings.json", "mine")
+    repo.write("../home/.agent/rules/mine.md", "mine")
+    (state / "settings.json").symlink_to(mine)
+    tries = (
+        "rm settings.json; for f in settings.json CLAUDE.md hooks/new rules/mine.md history; do echo theirs >$f; done"
+    )
+    add_preset(repo, STATEFUL.format(f"{WRITE}; cd ~/.agent; mkdir hooks; {tries}"))
+    repo.task("a")
+
+    assert repo.loop()["a"]["outcome"] == "merged"
+
+    left = {str(file.relative_to(state)): file.read_text() for file in state.rglob("*") if file.is_file()}
+    obeyed = {name: text for name, text in left.items() if ".from-sandbox" not in name}
+    assert obeyed == {"settings.json": "mine", "rules/mine.md": "mine", "history": "theirs\n"}
+
+
+def test_a_link_in_the_git_folder_leads_buckets_own_git_nowhere(repo, agent, confined):
+    outside = repo.write("../home/profile", "mine")
+    repo.task("a")
+    agent.on(implement=f"ln -sf {outside} .git/COMMIT_EDITMSG; git config core.fsmonitor 'echo >{outside}'; {WRITE}")
+
+    assert repo.loop()["a"]["outcome"] == "merged"
+    assert outside.read_text() == "mine"
+
+
+def test_doctor_tries_the_agent_with_its_state_and_setup_in_a_new_worktree(repo, agent, confined):
+    add_preset(repo, STATEFUL.format(WRITE))
+    repo.configure(setup=[f"test -e deps || {{ test -e {agent.folder}/registry && touch deps; }}"])
+    registry = repo.write("../agent/registry", "")
+    repo.task("a")
+    repo.loop()
+    assert "agents are confined by bubblewrap" in repo.bucket("doctor").stdout
+    assert (repo.path.parent / "home/.agent/history").exists()
+
+    registry.unlink()
+    assert "setup failed" in repo.bucket("doctor", code=1).stdout
+
+
+def test_doctor_and_init_say_so_when_agents_are_not_confined(repo):
+    assert "agents are not confined" in repo.bucket("doctor").stdout
+    (repo.path / "bucket.toml").unlink()
+    assert "Agents will run unconfined" in repo.bucket("init", "--executor", "command").stderr

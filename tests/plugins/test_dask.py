@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import shutil
 import signal
 
 from distributed import LocalCluster, Security
@@ -102,3 +103,19 @@ def test_commits_arrive_while_a_worktree_is_half_made(repo):
         assert pack(ours, [known], [wanted]) == b""
         unpack(theirs, pack(ours, [wanted], [known]))
         assert theirs.read(f"{wanted}:new") == b"text"
+
+
+def test_a_shallow_sha256_repository_keeps_its_excludes_on_a_worker(repo, agent):
+    shutil.rmtree(repo.path / ".git")
+    repo.git("init", "-q", "-b", "main", "--object-format=sha256")
+    repo.configure(workers="dask", dask={"local_workers": 1}, verify=["test ! -e bad"])
+    repo.commit()
+    repo.task("a")
+    repo.commit()
+    repo.git("clone", "-q", "--depth=1", f"file://{repo.path}", "../shallow")
+    repo.path = repo.path.with_name("shallow")
+    repo.write(".git/info/exclude", "*.tmp\n")
+    agent.on(implement="echo $BUCKET_SLOT >slot; touch junk.tmp bad", fix="rm bad")
+
+    assert repo.loop()["a"]["files"] == ["slot"]
+    assert int(repo.read("slot")) > 3, "apart from those of the conductor, which may be the same machine"

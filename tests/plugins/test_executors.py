@@ -131,6 +131,36 @@ def test_claude_lands_a_task_from_inside_the_sandbox(repo, claude):
     assert not (repo.path / "escaped").exists()
 
 
+@pytest.mark.parametrize("sandbox", [None, "bubblewrap"])
+def test_claude_obeys_local_settings_and_starts_with_linked_ones(repo, claude, sandbox):
+    require("bwrap")
+    repo.configure(sandbox=sandbox, review=False)
+    repo.task("a", "RUN: echo $FROM_LOCAL $FROM_HOME >a.txt\n\n## Acceptance criteria\n\n- Done.\n")
+    repo.commit()
+    repo.write(".claude/settings.local.json", json.dumps({"env": {"FROM_LOCAL": "local"}}))
+    dotfile = repo.write("../home/dotfiles/settings.json", json.dumps({"env": {"FROM_HOME": "home"}}))
+    (Path.home() / ".claude").mkdir()
+    (Path.home() / ".claude/settings.json").symlink_to(dotfile)
+
+    assert repo.loop()["a"]["files"] == ["a.txt"]
+    assert repo.read("a.txt") == "local home\n"
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_codex_commits_and_reads_the_projects_settings_if_the_checkout_is_trusted(repo, codex, model, trusted):
+    with (Path.home() / ".codex/config.toml").open("a") as file:
+        file.write(f'[projects."{repo.path}"]\ntrust_level = "{"trusted" if trusted else "untrusted"}"\n')
+    repo.configure(review=False)
+    repo.task("a", scripted("a"))
+    repo.commit()
+    repo.write(".codex/config.toml", 'developer_instructions = "THE-HOUSE-RULE"\n')
+
+    repo.loop()
+
+    assert "Agent commit" in repo.git("log")
+    assert ("THE-HOUSE-RULE" in model.log.read_text()) == trusted
+
+
 def test_codexs_reset_time():
     now = datetime(2030, 1, 2, 8)
     assert time.localtime(reset_time("Try again at 9:11 AM.", now))[:5] == (2030, 1, 2, 9, 12)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.helpers import CRITERIA, VAGUE, outcomes
+from tests.support.helpers import CRITERIA, VAGUE, hook, lines_in, outcomes
 
 PR = {"autonomy": "autonomous/pr"}
 
@@ -82,3 +82,13 @@ def test_a_merge_on_the_forge_closes_the_task_and_dependents_wait_for_the_pull(r
     repo.git("pull", "-q", "--rebase", "origin", "main")
     assert outcomes(repo.loop()) == {"b": "pr", "c": "merged"}
     assert (len(hub.pulls), hub.pulls[2]["base"]) == (2, "main")
+
+
+def test_a_pre_push_hook_applies_and_runs_outside_the_checkout(repo, hub, agent):
+    hook(repo, "pre-push", f"pwd -P >>{agent.folder}/pushed-from; ! grep -q bucket/b")
+
+    tasks = repo.loop()
+
+    assert set(remote(repo)) == {"main", "bucket/a"} and "not pushed" in tasks["b"]["reason"]
+    assert repo.git("rev-parse", "origin/bucket/a") == remote(repo)["bucket/a"]
+    assert str(repo.path) not in lines_in(agent.folder / "pushed-from")

@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -83,3 +85,29 @@ def in_queue(code):
 def on_merge_of(file, code):
     """A verify line that runs the code when the merge queue verifies a commit that has this file."""
     return in_queue(f"if test -e {file}; then {code}; fi")
+
+
+def in_history(repo, text):
+    """Whether anything that a ref leads to holds this text, in a file, a name or a message."""
+    names = repo.git("rev-list", "--objects", "--all", "--reflog", "--no-object-names")
+    objects = subprocess.run(["git", "cat-file", "--batch"], cwd=repo.path, input=names.encode(), capture_output=True)
+    return text.encode() in objects.stdout
+
+
+def fresh_clone_passes(repo):
+    clone = tempfile.mkdtemp(dir=repo.path.parent)
+    repo.git("clone", "-q", ".", clone)
+    lines = [*repo.settings.get("setup", []), *repo.settings["verify"]]
+    passed = all(subprocess.run(line, shell=True, cwd=clone, capture_output=True).returncode == 0 for line in lines)
+    return passed and not repo.git("-C", clone, "diff", "--name-only")
+
+
+def lines_in(file):
+    return file.read_text().splitlines() if file.exists() else []
+
+
+def use_new_git(monkeypatch):
+    """Git 2.54 or later, which `.ci/run` installs where it can."""
+    if not (folder := ROOT / ".tools/new-git/bin").exists():
+        pytest.skip("a newer git is not installed")
+    monkeypatch.setenv("PATH", str(folder), prepend=":")
