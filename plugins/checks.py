@@ -42,6 +42,19 @@ class ConflictMarkers:
         return [Objection("fix", "conflict markers are left in the changes", kind="conflict-markers")]
 
 
+class WorktreeLinks:
+    """Such a link works for as long as the worktree stands, so verify would pass."""
+
+    @hookimpl
+    def bucket_check_change(self, change: Change) -> list[Objection]:
+        from bucket_core import Objection
+
+        link = r"120000\n(?:index .*\n)?--- .*\n\+\+\+ (?:b/)?(.*)\n@@.*\n(?:[-\\].*\n)*\+/.*/bucket-\d+(?:/|$)"
+        if not (paths := re.findall(link, change.patch, re.M)):
+            return []
+        return [Objection("fix", f"{paths[0]} links into a worktree. Make it a relative link.", kind="worktree-links")]
+
+
 class EmptyChange:
     @hookimpl
     def bucket_check_change(self, change: Change) -> list[Objection]:

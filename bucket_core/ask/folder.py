@@ -94,6 +94,9 @@ class FolderWorkers:
     def of(self, task_id: str) -> Folder:
         return Folder(self.shell, self.journal, task_id)
 
+    def reserve(self, task_id: str) -> None:
+        """There is only the one folder."""
+
     def step(self, job: Job) -> Result:
         return Phases(self.of(job.task.id)).run(job)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from ..attempt.calls import Agents
 from ..git.base import TASK_TRAILER, Base
@@ -69,9 +70,8 @@ class InPlace:
         return Position(self.folders.of(assignment.id).tip, ""), False
 
     def step(self, assignment: Assignment, job: Job) -> Result:
-        if job.stage is Stage.VERIFY:
-            return self.blame.in_slot(job, assignment, self.agents.run_phase)
-        return self.agents.run_phase(job, assignment.state.cost_usd)
+        run = partial(self.agents.run_phase, task_cost=assignment.state.cost_usd)
+        return self.blame.in_slot(job, run, None, assignment.paths) if job.stage is Stage.VERIFY else run(job)
 
     def check(self, assignment: Assignment) -> Checked:
         return self.checker.check(assignment, self.folders.of(assignment.id).touched(), patch="")

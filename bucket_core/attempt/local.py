@@ -42,10 +42,12 @@ class LocalWorkers:
         pool.recover()
         return cls(pool)
 
-    def step(self, job: Job) -> Result:
-        task_id = job.task.id
+    def reserve(self, task_id: str) -> None:
         if task_id not in self._worktrees:
             self._worktrees[task_id] = self.pool.take()
+
+    def step(self, job: Job) -> Result:
+        self.reserve(task_id := job.task.id)
         if task_id not in self._checkouts or self._checkouts[task_id].branch.tip != job.tip:
             branch = Branch(self._worktrees[task_id], task_id, job.branch, job.tip)
             branch.check_out()
@@ -56,6 +58,7 @@ class LocalWorkers:
         worktree = self.pool.take()
         try:
             worktree.switch(question.commit)
+            worktree.lend_agent_files()
             worktree.clean = False
             return answer(worktree.shell, question)
         finally:

@@ -75,7 +75,7 @@ class Phases:
             except SubmoduleWork as error:
                 result = results.Broken(str(error))
             except NotSaved as error:
-                result = results.Failed(str(error))
+                result = results.HookRefused(str(error))
         work = Work(Position(self.place.tip, job.onto), self._edited, tuple(self._notes), self._rewritten)
         return replace(result, work=work, agent=self._agent)
 

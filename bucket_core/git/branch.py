@@ -43,6 +43,7 @@ class Branch:
 
     def begin(self, onto: str, subject: str, own_file: str | None = None) -> None:
         """Call before an agent runs."""
+        self.worktree.lend_agent_files()
         self.take_lease(onto, subject, own_file)
         self.worktree.nested.note_state()
         shelf = Shelf(self.host, self.task_id)
@@ -59,10 +60,9 @@ class Branch:
             subject=self.host.shown(subject),
             own_file=own_file,
             conflicts=self._conflicts,
+            index=modified(self.worktree.private.folder / "index"),
         )
-        staging = self.worktree.lease.with_suffix(".new")
-        staging.write_text(lease.model_dump_json())
-        staging.replace(self.worktree.lease)
+        lease.write(self.worktree.lease)
         self._conflicts, self.worktree.clean = {}, False
 
     def save(self, finished: bool = True) -> None:
@@ -83,6 +83,7 @@ class Branch:
             return []
         self.git.run("-c", "rerere.enabled=false", "merge", "-q", "--no-ff", "--no-commit", onto)
         self.worktree.clean = False
+        self.worktree.nested.follow_index()
         conflicts = self.worktree.status().unmerged
         self._conflicts = {path: modified(self.worktree.path / path) for path in conflicts}
         if not conflicts:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shutil
 from contextlib import suppress
@@ -31,18 +30,33 @@ def _convert(host: Host, admin: Path, folder: Path, notes: Path) -> None:
     if not head or not folder.is_dir():
         delete(admin)
         return
-    branch = host.git.at(folder).branch()
-    (folder / ".git").unlink(missing_ok=True)
-    shutil.move(admin, folder / ".git")
+    branch, submodules = host.git.at(folder).branch(), _submodules(host, admin, folder)
     if folder.parent != host.home:
         delete(notes / "scratch")
         target = unused_path(host.home / folder.name)
-        folder, notes = Path(shutil.move(folder, target)), Path(shutil.move(notes, f"{target}.d"))
-    (notes / "provided").write_text(json.dumps({name: [] for name in host.provided().copies}))
+        notes, folder = Path(shutil.move(notes, f"{target}.d")), Path(shutil.move(folder, target))
+    (folder / ".git").unlink(missing_ok=True)
+    shutil.move(admin, folder / ".git")
+    for git_dir, path in submodules.items():
+        (folder / path / ".git").write_bytes(os.fsencode(f"gitdir: {folder / '.git' / git_dir}\n"))
+        host.git("config", "-f", str(folder / ".git" / git_dir / "config"), "core.worktree", str(folder / path))
     worktree, made = Worktree(host, folder), notes / "made-by-setup"
+    record = worktree.outputs.record
     if made.exists():
-        worktree.outputs.record.excluded = [p.rstrip("/") for p in os.fsdecode(made.read_bytes()).split("\0") if p]
+        record.excluded = [path.rstrip("/") for path in os.fsdecode(made.read_bytes()).split("\0") if path]
+        record.made = worktree.outputs.scan(filter(worktree.outputs.stamp, record.excluded), ())
         worktree.outputs.save()
     worktree.private.restore_settings()
+    worktree.note_copies(host.provided().copies)
     worktree.private.lend_refs()
     worktree.private.point_at(head, branch)
+
+
+def _submodules(host: Host, admin: Path, folder: Path) -> dict[Path, Path]:
+    """Where each one's git folder is in the worktree's, and where its files are in the worktree."""
+    found = {}
+    for config in admin.glob("modules/**/config"):
+        files = (config.parent / host.git.run("config", "-f", str(config), "core.worktree").text).resolve()
+        if files.is_relative_to(folder) and (files / ".git").is_file():
+            found[config.parent.relative_to(admin)] = files.relative_to(folder)
+    return found

@@ -10,11 +10,13 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from ..system.files import delete
-from ..system.git import Git, admin_dir, literal
+from ..system.git import Git, GitError, admin_dir, literal
 from .host import Host
 from .settings import NOWHERE
 
 OWN_COMMITS = ("rev-list", "-1", "HEAD", "--branches", "--glob=refs/stash*", "--not", "--remotes")
+LENT = "refs/remotes/lent/HEAD"
+"""Where Bucket last put a submodule."""
 UNSAFE = "unsafe"
 """Git cannot read it, or would obey a config that was written inside the sandbox."""
 
@@ -53,11 +55,11 @@ class Nested:
         if (self.worktree / ".gitmodules").exists():
             self._populate(self.git, self.host.git_dir / "modules")
 
-    def _populate(self, git: Git, theirs: Path) -> None:
-        update = ("submodule", "update", "-q", "--init", "--force", "--checkout", "--")
+    def _populate(self, git: Git, theirs: Path, only: str | None = None) -> None:
+        update = ("submodule", "update", "-q", "--init", "--force", "--")
         for path, name in self.declared(git.cwd).items():
             folder, source = git.cwd / path, theirs / name
-            if not git("ls-files", "--stage", "--", *literal([path])).startswith("160000 "):
+            if only not in (None, path) or not git("ls-files", "--stage", "--", *literal([path])).startswith("160000 "):
                 continue
             if os.path.lexists(folder / ".git") and not self._is_submodule(folder):
                 delete(folder)
@@ -69,10 +71,27 @@ class Nested:
                 refs = ("+refs/heads/*:refs/remotes/checkout/*", "+HEAD:refs/remotes/checkout/HEAD")
                 git.at(folder).run("-c", "protocol.file.allow=always", "fetch", "-q", str(source), *refs)
             git(*update, path)
+            if not self._is_submodule(folder):  # it has `update = none`
+                continue
             inner = git.at(folder)
             inner("config", "remote.origin.pushurl", NOWHERE)
-            inner("update-ref", "refs/remotes/lent/HEAD", "HEAD")
+            inner("update-ref", LENT, "HEAD")
             self._populate(inner, source / "modules")
+
+    def follow_index(self) -> None:
+        """A merge moves the commit that a submodule should be at, but not its files. Committing those would undo it."""
+        for path in self.declared():
+            if not self._is_submodule(folder := self.worktree / path):
+                continue
+            inner = self.git.at(folder)
+            wanted = self.git.run("rev-parse", "-q", "--verify", f":0:{path}").text
+            at = set(inner.run("rev-parse", "HEAD", LENT).text.split())
+            if wanted and len(at) == 1 and wanted not in at:
+                with suppress(GitError):
+                    self._populate(self.git, self.host.git_dir / "modules", only=path)
+                if inner.run("rev-parse", "HEAD").text != wanted:  # git leaves an empty one as the index has it
+                    delete(folder)
+                    folder.mkdir()
 
     def note_state(self) -> None:
         """What the submodules hold now, such as a patch that setup applied, is nobody's work."""
@@ -124,7 +143,12 @@ class Nested:
         found = [path for path in found if _is_inside(self.worktree, path) and path not in self.declared()]
         for path in found:
             link = self.worktree / path / ".git"
-            if link.is_file():  # a linked worktree, whose commits are in this repository
+            if not os.path.lexists(link):  # it has been moved out with the one above it
+                continue
+            if link.is_file() and admin_dir(link.parent).parent.name == "worktrees":
+                link.parent.rename(kept := self.host.rescue_path(f"{task_id}-{link.parent.name}"))
+                self.host.notice(f"{task_id}: {path} was a second checkout, and is not committed. It is in {kept}")
+            elif link.is_file():  # it used to be a submodule
                 link.unlink()
             else:
                 (kept := self.host.rescue_path(f"{task_id}-{link.parent.name}")).mkdir()

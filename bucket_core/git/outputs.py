@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import stat
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -15,6 +16,7 @@ from ..system.files import delete, make_writable, write_note
 from ..system.globs import matches
 
 FOLDER = [0, -1]
+PACKAGES = {"node_modules", "site-packages", "vendor", ".venv", "venv"}
 MOST_LISTED = 200
 """Git is told to ignore setup's files one by one, but a folder with more than this as a whole."""
 
@@ -53,13 +55,13 @@ class Outputs:
         self.record = Record()
         self._file.unlink(missing_ok=True)
 
-    def scan(self, untracked: Iterable[str], provided: Iterable[str]) -> Stamps:
+    def scan(self, untracked: Iterable[str], provided: Iterable[str], with_kept: bool = False) -> Stamps:
         """Every file and folder under these paths, but for copies and what `keep` names."""
         stamps: Stamps = {}
         skipped, waiting = set(provided), [path.removesuffix("/") for path in untracked]
         while waiting:
             path = waiting.pop()
-            if path in skipped or self._is_kept(path):
+            if path in skipped or (not with_kept and self._is_kept(path)):
                 continue
             stamps[path] = self.stamp(path)
             if stamps[path] == FOLDER:
@@ -101,19 +103,30 @@ class Outputs:
         """Setup has run. `offered` are the untracked files that git does not ignore."""
         record = self.record
         foreign = before.keys() - record.made.keys()
-        record.had_help = bool(foreign)
+        record.had_help = any(before[path] != FOLDER for path in foreign)
         record.mixed |= any(os.path.dirname(path) in record.made for path in foreign)
         record.mixed |= any(before.get(path, stamp) != stamp for path, stamp in record.made.items())
         record.made = {path: stamp for path, stamp in after.items() if path not in foreign or before[path] != stamp}
         files = [name for path in offered if (name := path.removesuffix("/")) in record.made or self._is_kept(name)]
         still_there = [path for path in record.excluded if self.stamp(path)]
-        record.excluded = sorted(_shortened({*files, *still_there}, record.made))
+        record.excluded = sorted(shortened({*files, *still_there}, record.made))
         self.save()
 
-    def named_after(self, sources: Iterable[str]) -> bool:
-        """Whether setup may have built a file from one of these, as `dist/util.js` is built from `src/util.ts`."""
-        stems = tuple({PurePosixPath(path).stem.lower() for path in sources})
-        return bool(stems) and any(os.path.basename(path).lower().startswith(stems) for path in self.record.made)
+    def may_be_stale(self, before: Stamps, sources: Callable[[], Iterable[str]]) -> bool:
+        """After setup has run over its old files: whether it has left one that it may no longer build.
+
+        That is a file which is named after a source file, as `dist/util.js` is after `src/util.ts`, or which has the
+        name or the folder of a new one. Package managers see to their own folders.
+        """
+        made = self.record.made
+        files = [PurePosixPath(path) for path in made if made[path] != FOLDER and PACKAGES.isdisjoint(path.split("/"))]
+        untouched = [file for file in files if before.get(str(file)) == made[str(file)]]
+        if not untouched:
+            return False
+        new = [file for file in files if str(file) not in before]
+        names, folders = {file.name for file in new}, {file.parent for file in new}
+        stems = {PurePosixPath(path).name.lower().partition(".")[0] for path in sources()} - {""}
+        return any(file.name in names or file.parent in folders or stems & _beginnings(file.name) for file in untouched)
 
     def overlooked(self) -> list[str]:
         """What others have written where git was told to ignore setup's files."""
@@ -121,10 +134,16 @@ class Outputs:
         return sorted(path for path, stamp in present.items() if stamp not in (FOLDER, self.record.made.get(path)))
 
 
-def _shortened(paths: Iterable[str], made: Stamps, above: str = "") -> Iterator[str]:
+def _beginnings(name: str) -> set[str]:
+    """For `my_util_pb2.py`: `my`, `my_util` and so on."""
+    return {name[: word.end()].lower() for word in re.finditer(r"[^\W_]+", name)}
+
+
+def shortened(paths: Iterable[str], made: Stamps, above: str = "") -> Iterator[str]:
+    """With a folder of `made` in place of its files, where those are many."""
     inside: dict[str, list[str]] = defaultdict(list)
     for path in paths:
         inside[above + path.removeprefix(above).partition("/")[0]].append(path)
     for entry, members in inside.items():
-        listed = [entry] if entry in members else list(_shortened(members, made, f"{entry}/"))
+        listed = [entry] if entry in members else list(shortened(members, made, f"{entry}/"))
         yield from [entry] if len(listed) > MOST_LISTED and entry in made else listed

@@ -90,15 +90,15 @@ class Pool:
         if not (lock := try_lock(private_dir(self.home / f"{name}.d") / "lock")):
             return None
         slot = 0 if name == QUEUE else int(name.removeprefix("bucket-"))
-        worktree = Worktree(self.host, self.home / name, slot, for_agents=name != QUEUE)
+        worktree = Worktree(self.host, self.home / name, slot)
         self._held[worktree] = lock
         try:
             self._salvage(worktree)
         except (NotSaved, Refused):
             pass  # the work is kept, and the task's next call gets it back
-        except Halt:
-            raise
         except (BucketError, OSError) as error:
+            if isinstance(error, Halt) or not worktree.lease.exists():
+                raise
             self.host.notice(f"{worktree.path} holds work that could not be saved, and is kept: {error}")
             return None
         return worktree
@@ -110,16 +110,21 @@ class Pool:
             orphans.end_orphans(self.host.config.state_dir)
         if not worktree.path.exists():
             worktree.lease.unlink(missing_ok=True)
-        elif not crashed and not worktree.lease.exists() and (why := self.unsaved(worktree)):
-            worktree.git.close()
-            worktree.path.rename(kept := self.host.rescue_path(worktree.path.name))
-            self.host.notice(f"{worktree.path} was moved to {kept}, because {why}")
+        elif not crashed and not worktree.lease.exists():
+            self._move_aside_if_unsaved(worktree)
         in_use.touch()
         if worktree.lease.exists():
             worktree.private.restore_settings()
             self.host.secrets.learn(worktree.path, worktree.provided)  # they may have been rotated since
             Saver(worktree).save(finished=False)
         worktree.clean = not crashed
+
+    def _move_aside_if_unsaved(self, worktree: Worktree) -> None:
+        if why := self.unsaved(worktree):
+            worktree.git.close()
+            worktree.path.rename(kept := self.host.rescue_path(worktree.path.name))
+            worktree.lease.unlink(missing_ok=True)
+            self.host.notice(f"{worktree.path} was moved to {kept}, because {why}")
 
     def recover(self) -> None:
         """After a crash: save each worktree's work."""
@@ -148,11 +153,9 @@ class Pool:
 
     def keep(self, task_id: str, commit: str) -> Path:
         """Lay a task's work out for a person to inspect, with any uncommitted edits. This holds no slot."""
-        first = f"kept-{safe_name(task_id)}"
-        names = itertools.chain([first], (f"{first}-{number}" for number in itertools.count(2)))
-        worktrees = (Worktree(self.host, self.home / name) for name in names)
-        worktree = next(w for w in worktrees if not self.unsaved(w))
+        worktree = Worktree(self.host, self.home / f"kept-{safe_name(task_id)}")
         with worktree.git:
+            self._move_aside_if_unsaved(worktree)
             worktree.switch(commit)
             Shelf(self.host, task_id).lay_out(worktree)
         return worktree.path
@@ -182,7 +185,7 @@ class Pool:
         except GitError:  # git has pruned the commit, so only the index can tell
             edited = worktree.git.run("ls-files", "--modified", "--others", "--exclude-standard").data
             return "it holds edits or untracked files" if edited else None
-        if state.dirty or worktree.nested.holding_work():
+        if state.untracked or worktree.with_other_content(state.paths) or worktree.nested.holding_work():
             return "it holds edits or untracked files"
         commits = [state.head, *(worktree.own_commits() if worktree.private.has_other_refs(state.branch) else [])]
         return None if all(map(self.host.git.resolve, commits)) else "it holds commits that your repository lacks"

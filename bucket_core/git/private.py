@@ -70,8 +70,10 @@ class PrivateGit:
         return os.fsdecode(found[0]).removeprefix(" refs/heads/") if found else None
 
     def has_other_refs(self, branch: str | None) -> bool:
-        """Whether anyone has made or moved a branch, a tag or a stash here, apart from this branch."""
-        if _read(self.folder / "packed-refs") != _read(self._lent_refs):
+        """Whether anyone has left this branch here, or made or moved another, a tag or a stash."""
+        if _read(self.folder / "packed-refs") != _read(self._lent_refs) or (self.folder / "worktrees").exists():
+            return True
+        if b"\tcheckout: " in _read(self.folder / "logs/HEAD"):
             return True
         for folder, subfolders, names in os.walk(self.folder / "refs"):
             subfolders[:] = [name for name in subfolders if Path(folder, name) != self.folder / "refs/remotes"]

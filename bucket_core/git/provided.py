@@ -28,7 +28,7 @@ class Provided(NamedTuple):
     hooks: list[str]
     """A folder of git hooks that is not committed, as husky's is."""
     agent_files: list[str]
-    """The project's own settings for its agents. A fresh clone would lack them, so the deciding verify does too."""
+    """The project's own settings for its agents."""
 
 
 def find_files(git: Git, patterns: Iterable[str]) -> list[str]:

@@ -52,6 +52,14 @@ class Lease(BaseModel):
     """The task's file, whose edits are dropped."""
     conflicts: dict[str, int] = {}
     """The paths that Bucket left in conflict, each with its modification time."""
+    index: int = 0
+    """The modification time of git's index."""
+    rejected: tuple[str, str] | None = None
+    """Edits that a hook refused, as a tree, and the commit that they were made on."""
+
+    def write(self, file: Path) -> None:
+        (staging := file.with_suffix(".new")).write_text(self.model_dump_json())
+        staging.replace(file)
 
 
 def modified(file: Path) -> int:
@@ -79,8 +87,6 @@ class Saver:
         self.saved = self.lease.pin
         """Where the branch is in the user's repository."""
         self._known = [self.lease.pin, self.lease.onto]
-        self._rejected: tuple[str, str] | None = None
-        """The edits that a hook refused, as a tree, and the commit that they were made on."""
         self._rejection = ""
 
     def save(self, finished: bool) -> None:
@@ -88,14 +94,18 @@ class Saver:
         worktree, lease = self.worktree, self.lease
         self.host.provided()
         self._repair_git()
+        if modified(self.private.folder / "index") != lease.index:
+            worktree.show_hidden_edits()
         in_submodules = self._set_submodules_aside()
+        worktree.nested.follow_index()
         state = self._drop_unresolved_merge(self._flattened(), finished)
         head = self._commit_leftovers(state)
         if state.branch != lease.branch or not self.git.contains(head, lease.pin):
             head = self._restore(head)
         problem = self._deliver(self._without_own_file(head))
         has_strays = self._rescue_strays()
-        self._mention_ignored_edits()
+        self._keep_ignored_edits()
+        worktree.withdraw_agent_files()
         worktree.lease.unlink()
         worktree.clean = not problem and not has_strays
         if in_submodules:
@@ -166,7 +176,8 @@ class Saver:
             tried, tree = tree, self.worktree.stage_all()
             if "timed out" in result.errors or tree == tried:
                 break
-        self._rejected, self._rejection = self._rejected or (tree, head), tail(self.host.shown(result.output))
+        self.lease.rejected, self._rejection = self.lease.rejected or (tree, head), tail(self.host.shown(result.output))
+        self.lease.write(self.worktree.lease)  # after the reset, nothing else names them
         self.git("reset", "-q", "--hard")
         return head
 
@@ -183,6 +194,7 @@ class Saver:
         for commit in made:
             if self.git.run(*merge, commit, timeout=self.host.hook_timeout).code:
                 self.git("reset", "-q", "--hard")
+        self.worktree.nested.follow_index()
         return self.worktree.head()
 
     def _only_amended(self) -> bool:
@@ -194,7 +206,7 @@ class Saver:
     def _without_own_file(self, head: str) -> str:
         path, onto = self.lease.own_file, self.lease.onto
         content = self.git.resolve(f"{head}:{path}") if path else None
-        if not path or self._rejected or content == self.git.resolve(f"{onto}:{path}"):
+        if not path or self.lease.rejected or content == self.git.resolve(f"{onto}:{path}"):
             return head
         fork = self.git("merge-base", onto, head)
         if content == self.git.resolve(f"{fork}:{path}"):
@@ -209,18 +221,20 @@ class Saver:
             head = self._brought_back(head)
             move_branch(self.host, lease.branch, lease.pin, head)
         except (Leak, Refused) as why:
-            where = shelf.put(self.worktree, self._rejected[0] if self._rejected else self.git.tree("HEAD"), lease.pin)
+            where = shelf.put(
+                self.worktree, self.lease.rejected[0] if self.lease.rejected else self.git.tree("HEAD"), lease.pin
+            )
             self.git("reset", "-q", "--hard", lease.pin)
             if isinstance(why, Refused):
                 return Refused(f"{why}. The new edits are kept {where}, for its next call.")
             return Withheld(
-                f"{why}. Read it from the environment or from that file instead, or use a made-up value. "
-                "Until then, the edits are left uncommitted."
+                f"{why}. Take it out: read it at run time, or use a made-up value. Until then, the edits are left "
+                "uncommitted. A value that is no secret is allowed once a person has committed it anywhere."
             )
         self.saved = head
-        if not self._rejected:
+        if not self.lease.rejected:
             return None
-        tree, on = self._rejected
+        tree, on = self.lease.rejected
         where = shelf.put(self.worktree, tree, on if self.git.contains(head, on) else head)
         return CommitRejected(f"the commit was rejected. The edits are kept {where}. Git said:\n{self._rejection}")
 
@@ -251,9 +265,13 @@ class Saver:
                 self._notice(f"its agent left a stash or commits outside its branch. They are in {where}")
         return True
 
-    def _mention_ignored_edits(self) -> None:
-        if edited := [*self.worktree.edited_copies(), *self.worktree.outputs.overlooked()]:
-            self._notice(f"its agent wrote {listing(edited)}. Files from `copy` or `setup` are never committed.")
+    def _keep_ignored_edits(self) -> None:
+        paths, folder = self.worktree.set_ignored_edits_aside(f"{self.lease.task_id}-files")
+        if paths:
+            self._notice(
+                f"its agent wrote {listing(paths)}, among files that were copied in or made by setup. "
+                f"That is not committed, and is kept in {folder}"
+            )
 
 
 def _has_markers(file: Path) -> bool:

@@ -30,7 +30,8 @@ def rescue(worktree: Worktree, name: str, known: Sequence[str], ref: str = "") -
     try:
         worktree.bring_back(name, known)
     except Leak:
-        return str(_withhold(worktree, name, known, private_dir(withheld_dir(worktree.config)) / f"{name}.pack"))
+        pack = _withhold(worktree, name, known, private_dir(withheld_dir(worktree.config)) / f"{name}.pack")
+        return f"{pack}, since they hold a secret or a copied file. `git unpack-objects` reads that"
     worktree.host.git.set_ref(ref := ref or f"{RESCUED}/{name}", name)
     return ref
 
@@ -65,6 +66,9 @@ class Shelf:
             commit = trial_merge(worktree.git, tree, on)
             _withhold(worktree, commit, [on], private_dir(self._folder) / f"{commit}.pack")
             return "outside git"
+        if (earlier := self.repo.resolve(self._saved)) not in (None, tree):
+            self.repo.set_ref(kept := f"{RESCUED}/{earlier}", self._saved)
+            self.host.notice(f"{self.task_id}: its earlier uncommitted edits are in {kept}")
         self.repo.set_ref(self._saved_on, on)
         self.repo.set_ref(self._saved, tree)
         return f"in {self._saved}"
@@ -76,6 +80,7 @@ class Shelf:
                 worktree.git("reset", "-q", "--hard")
                 where = rescue(worktree, commit, [worktree.git("rev-parse", f"{commit}^")])
                 self.host.notice(f"{self.task_id}: its uncommitted edits no longer apply. They are in {where}")
+        worktree.nested.follow_index()
 
     def _commits(self, worktree: Worktree) -> list[str]:
         commits = []

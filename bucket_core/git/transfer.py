@@ -54,7 +54,7 @@ class Transfer:
         found: dict[bytes, list[str]] = {}
         large_files = []
         for name, path in objects.items():
-            search = Search(needles)
+            search = Search(needles, across_lines=True)
             large_files += self._read(name, search)
             for needle in search.found:
                 found.setdefault(needle, []).append(path or "a commit's message or a file's name")
@@ -62,7 +62,7 @@ class Transfer:
         if leaks:
             places = listing(dict.fromkeys(path for needle in leaks for path in found[needle]))
             origins = listing(dict.fromkeys(needles[needle] for needle in leaks))
-            raise Leak(self.host.shown(f"a secret from {origins} is in {places}"))
+            raise Leak(self.host.shown(f"{places} holds a secret: {origins}"))
         return large_files
 
     def _refuse_copies(self, tip: str, paths: Iterable[str], known: Sequence[str], provided: Sequence[str]) -> None:

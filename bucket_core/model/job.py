@@ -110,6 +110,9 @@ class Question:
 class Workers(Protocol):
     """Runs phases and questions. Each slot calls from a thread of its own."""
 
+    def reserve(self, task_id: str) -> None:
+        """Wait until the task has a place to run in. It keeps that until `release`, and `step` gets one if need be."""
+
     def step(self, job: Job) -> Result:
         """Run one phase, and leave the branch in the user's repository at its new tip.
 

@@ -142,6 +142,10 @@ class AgentFailed(Failed):
     """The executor ended in an error."""
 
 
+class HookRefused(Failed):
+    """The agent's edits could not be committed."""
+
+
 class TimedOut(Failed):
     """The agent ran out of time."""
 
@@ -151,7 +155,7 @@ class Broken(Explained):
 
 
 class Limited(Result):
-    """A usage limit, a cost cap or a lost login cut the call short."""
+    """A usage limit, a cost cap, a lost login or an outage kept the call from counting."""
 
 
 # From any stage.

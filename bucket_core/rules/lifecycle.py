@@ -36,7 +36,7 @@ TABLE: list[tuple[set[Stage], type[Result], Transition]] = [
     ({Stage.REVIEW}, results.Rejected, attempts.rejected),
     ({Stage.RESOLVE}, results.Resolved, attempts.resolved),
     ({Stage.VERIFY, *EDITING}, results.Withheld, attempts.withheld),
-    (EDITING, results.Limited, attempts.go_on),
+    ({Stage.VERIFY, *EDITING}, results.Limited, attempts.go_on),
     (EDITING, results.Asked, attempts.asked),
     (EDITING, results.Drifted, attempts.drifted),
     (AT_WORK, results.Failed, attempts.failed),

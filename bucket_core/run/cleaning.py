@@ -38,7 +38,8 @@ def remove_unneeded(base: Base, pool: Pool, states: States) -> dict[str, str | N
                     stdin=f"delete refs/heads/{branch} {commit}\ndelete {task_ref('pin', name)}\n",
                 )
             results[f"branch {branch}"] = why
-        for ref in git("for-each-ref", "--format=%(refname)", "refs/bucket/rescued", "refs/bucket/saved").splitlines():
+        kinds = (f"refs/bucket/{kind}" for kind in ("rescued", "saved", "unresolved"))
+        for ref in git("for-each-ref", "--format=%(refname)", *kinds).splitlines():
             results[ref] = "it holds work that is on no branch"
         for path in sorted(pool.home.glob("rescued/*")):
             results[str(path)] = "it holds work that your repository lacks"

@@ -60,6 +60,7 @@ def _in_a_new_worktree(runner: Runner) -> Iterator[Finding]:
     checks = checks_for(project, BASE)
     with runner.pool.temporary() as worktree:
         worktree.switch(runner.base.tip())
+        worktree.lend_agent_files()
         trials = project.plugins.gather("bucket_agent_trials", Trial, config=project.config)
         for trial in trials if "workers" not in project.seats else ():
             done = worktree.shell.run(trial.argv, worktree.shell.watch(TRIAL_TIMEOUT), state=trial.state)
@@ -68,7 +69,7 @@ def _in_a_new_worktree(runner: Runner) -> Iterator[Finding]:
                 yield Finding(False, f"the agent cannot start in a worktree: {output}", "correct what it names")
             else:
                 yield Finding(True, f"the agent starts in a worktree: {tail(done.stdout, 200)}")
-        verifier.worktree, worktree.for_agents = worktree, False
+        verifier.worktree = worktree
         verifier.check_base(checks)
     lines = "; ".join(check.run for check in checks)
     yield Finding(True, f"verify passes on the base: {lines}" if lines else "verify = [], so nothing is checked")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 from ..attempt.calls import Agents
@@ -15,7 +16,7 @@ from ..landing.queue import MergeQueue
 from ..model.change import Objection
 from ..model.config import Check
 from ..model.job import Assignment, Job
-from ..model.results import Checked, Landed, Position, Result
+from ..model.results import Checked, HookRefused, Landed, Position, Result
 from ..model.state import Attempt, Stage, TaskState
 from ..model.task import Task
 from ..pulls.stack import Stacks
@@ -101,14 +102,24 @@ class Branches:
         return replace(result, work=result.work._replace(position=Position(tip, onto, below)))
 
     def _run(self, assignment: Assignment, job: Job) -> Result:
+        blame, run = self.verifier.blame, partial(self.agents.run_phase, task_cost=assignment.state.cost_usd)
         if job.stage is Stage.VERIFY:
-            control = self.verifier.control_for(job.checks, job.detect)
-            return self.verifier.blame.in_slot(job, assignment, self.agents.run_phase, control)
+            self.agents.workers.reserve(
+                assignment.id
+            )  # or it could hold a turn while its worker's holder waits for one
+            result = blame.in_slot(job, run, self.verifier.control_for(job.checks, job.detect), assignment.paths)
+        else:
+            result = self._watched(job, run)
+        if isinstance(result, HookRefused) and (control := self.verifier.control_for(job.checks, job.detect)):
+            return blame.for_hook(result, job, run, control)
+        return result
+
+    def _watched(self, job: Job, run: Callable[[Job], Result]) -> Result:
         host = self.agents.host
         if host.project.confined:
-            return self.agents.run_phase(job, assignment.state.cost_usd)
+            return run(job)
         with self.checkout.watching() as paths:
-            result = self.agents.run_phase(job, assignment.state.cost_usd)
+            result = run(job)
         if not paths or not result.work:
             return result
         text = f"your checkout changed while its agent ran. If that was not you, check {listing(paths, 20)}"

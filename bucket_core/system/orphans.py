@@ -146,8 +146,11 @@ def end_orphans(state_dir: Path) -> None:
     """End what dead Bucket processes left running. Their git commands may finish first."""
     name = mark_name(state_dir)
     for file in state_dir.glob("children/*"):
-        owner, _, child = file.read_text().partition(" ")
-        if alive(owner):
+        try:
+            owner, _, child = file.read_text().partition(" ")
+        except FileNotFoundError:  # another thread has been quicker
+            continue
+        if not child or alive(owner):
             continue
         if pid := alive(child):
             end(family(pid), group=pid)

@@ -7,13 +7,14 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..git.host import Host
 from ..model import results
 from ..model.config import Check
-from ..model.job import Assignment, Job
+from ..model.job import Job
 from ..model.results import Result
+from ..model.state import Stage
 from ..system.errors import Halt, Paused
 from ..system.text import one_line
 from .turns import Turns
@@ -33,19 +34,24 @@ class Control(NamedTuple):
 
 class Blame:
     def __init__(self, host: Host) -> None:
-        self.host, self.turns = host, Turns()
+        self.host, self.turns = host, Turns(host.control.aborting)
 
     def judge(self, verify: Callable[[bool], str], control: Callable[[], str] | None, paths: Sequence[str]) -> None:
         """Run `verify` until its last answer can be believed. Both return their failure, or nothing.
 
         `verify` is told whether it is being repeated, and must then start from the same files as a fresh clone.
         """
-        since, pause = time.time(), FIRST_PAUSE
-        while outage := self._judge_once(verify, control, paths, repeated=pause > FIRST_PAUSE):
-            if pause == FIRST_PAUSE:
+        self._outlast(lambda repeated: self._judge_once(verify, control, paths, repeated))
+
+    def _outlast(self, find_outage: Callable[[bool], str]) -> bool:
+        """Wait for as long as it finds one. True if it did."""
+        since, pause, waited = time.time(), FIRST_PAUSE, False
+        while outage := find_outage(waited):
+            if not waited:
                 self.host.notice(f"verify fails on the base too, so the run waits for it to pass: {one_line(outage)}")
             self._wait(pause, since, outage)
-            pause = min(pause * 2, LONGEST_PAUSE)
+            pause, waited = min(pause * 2, LONGEST_PAUSE), True
+        return waited
 
     def _judge_once(
         self, verify: Callable[[bool], str], control: Callable[[], str] | None, paths: Sequence[str], repeated: bool
@@ -87,26 +93,37 @@ class Blame:
         if control.stopping.wait(min(seconds, left)) and (control.until is None or time.time() < control.until):
             raise Paused("verify fails on the base too, and the run stopped before that was put right")
 
-    def in_slot(
-        self, job: Job, assignment: Assignment, run: Callable[[Job, float], Result], control: Control | None = None
-    ) -> Result:
+    def in_slot(self, job: Job, run: Callable[[Job], Result], control: Control | None, paths: Sequence[str]) -> Result:
         """The base is tried in the same worktree, on the same machine, so that only the change differs."""
         answers: list[Result] = []
 
-        def in_place(**changes: Any) -> Result:
-            tip = answers[-1].work.position.tip if answers and answers[-1].work else job.tip
-            return run(replace(job, tip=tip, **changes), assignment.state.cost_usd)
-
         def verify(repeated: bool) -> str:
-            answers.append(in_place(afresh=repeated))
+            answers.append(run(replace(_after(job, *answers[-1:]), afresh=repeated)))
             return _failure(answers[-1])
 
         def verify_control() -> str:
             assert control
-            return _failure(in_place(control=control.commit, checks=control.checks))
+            return _failure(run(_on_control(_after(job, answers[-1]), control)))
 
-        self.judge(verify, verify_control if control else None, assignment.paths)
+        self.judge(verify, verify_control if control else None, paths)
         return answers[-1]
+
+    def for_hook(self, refusal: Result, job: Job, run: Callable[[Job], Result], control: Control) -> Result:
+        """A hook often runs the tests, so it fails in an outage too. Then the phase is repeated once that is over."""
+
+        def find_outage(_repeated: bool) -> str:
+            with self.turns.take(alone=True):
+                return _failure(run(_on_control(_after(job, refusal), control)))
+
+        return results.Limited(work=refusal.work, agent=refusal.agent) if self._outlast(find_outage) else refusal
+
+
+def _after(job: Job, result: Result | None = None) -> Job:
+    return replace(job, tip=result.work.position.tip) if result and result.work else job
+
+
+def _on_control(job: Job, control: Control) -> Job:
+    return replace(job, stage=Stage.VERIFY, role=None, control=control.commit, checks=control.checks)
 
 
 def _failure(result: Result) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
@@ -107,7 +108,7 @@ def _complaints(output: str, cases: list[ElementTree.Element], failures: list[El
 
 def beyond_known_failures(tests: Tests, known: Tests) -> str:
     """What is wrong that is not wrong on the base too."""
-    if vanished := sorted(known.ran - tests.ran):
+    if vanished := _vanished(tests, known):
         return f"no longer runs these tests of the base: {listing(vanished, 20)}"
     if new := sorted(tests.failed - known.failed):
         return f"has new failures: {listing(new, 20)}"
@@ -118,6 +119,13 @@ def beyond_known_failures(tests: Tests, known: Tests) -> str:
     if complaints := sorted(tests.complaints - known.complaints):
         return f"reports failures that belong to no test: {listing(complaints)}"
     return ""
+
+
+def _vanished(tests: Tests, known: Tests) -> list[str]:
+    """A passing test may be renamed, as long as its class or file has no fewer than it had."""
+    now, before = (Counter(name.partition("::")[0] for name in run.ran) for run in (tests, known))
+    thinned = before - now
+    return sorted(name for name in known.ran - tests.ran if name in known.failed or name.partition("::")[0] in thinned)
 
 
 def in_both(first: Tests, second: Tests) -> Tests:

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+
+from ..system.errors import Interrupted
+
+TICK = 0.2
 
 
 @dataclass(eq=False)
@@ -14,9 +18,10 @@ class Turn:
 
 
 class Turns:
-    """Every holder is a process with a time limit, so no wait is endless. A thread's turn covers those it nests."""
+    """A thread's turn covers those that it takes within it."""
 
-    def __init__(self) -> None:
+    def __init__(self, aborting: threading.Event) -> None:
+        self.aborting = aborting
         self.one_at_a_time = False
         self._running: dict[int, Turn] = {}
         self._alone: int | None = None
@@ -45,8 +50,15 @@ class Turns:
 
     def _wait(self, alone: bool) -> None:
         if not alone:
-            self._changed.wait_for(lambda: self.one_at_a_time or not (self._alone or self._waiting_to_be_alone))
+            self._wait_for(lambda: self.one_at_a_time or not (self._alone or self._waiting_to_be_alone))
         if alone or self.one_at_a_time:
             self._waiting_to_be_alone += 1
-            self._changed.wait_for(lambda: not self._running)
-            self._waiting_to_be_alone -= 1
+            try:
+                self._wait_for(lambda: not self._running)
+            finally:
+                self._waiting_to_be_alone -= 1
+
+    def _wait_for(self, condition: Callable[[], object]) -> None:
+        while not self._changed.wait_for(condition, TICK):
+            if self.aborting.is_set():
+                raise Interrupted

@@ -92,7 +92,7 @@ def _confined(config: Config, command: Command) -> Iterator[Command]:
         argv += [*_same("--ro-bind-try", link), *_same("--ro-bind-try", command.cwd / "bucket.toml")]
         argv += _hide(config.state_dir)
     argv += ["--chdir", str(command.cwd), "--", *command.argv]
-    with guarding(command.state, command.scratch.parent / "agent-settings"):
+    with guarding(command.state, command.scratch.parent / "agent-settings", config.timeout):
         yield replace(command, argv=argv, env=env | {"TMPDIR": "/tmp"})
 
 

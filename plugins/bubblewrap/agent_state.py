@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -54,12 +55,12 @@ def _folders(state: Sequence[Path]) -> list[Path]:
 
 
 @contextmanager
-def guarding(state: Sequence[Path], note: Path) -> Iterator[None]:
+def guarding(state: Sequence[Path], note: Path, timeout: float) -> Iterator[None]:
     """No mount can keep a file from being made, or a link from being replaced, so both are undone afterwards.
 
     The note is for the next command in this worktree, should Bucket be killed first.
     """
-    _undo(note)
+    _undo(note, timeout)
     paths = [folder / name for folder in _folders(state) for name in (*FILES, *FOLDERS)]
     links = {str(path): os.readlink(path) for path in paths if path.is_symlink()}
     absent = {str(path): None for path in paths if path.name in FILES and not os.path.lexists(path)}
@@ -68,15 +69,18 @@ def guarding(state: Sequence[Path], note: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        _undo(note)
+        _undo(note, math.inf)
 
 
-def _undo(note: Path) -> None:
+def _undo(note: Path, timeout: float) -> None:
+    """What has changed since the command must have ended is the user's doing."""
     if not note.exists():
         return
     for name, target in json.loads(note.read_bytes()).items():
         path = Path(name)
         if target and path.is_symlink() and os.readlink(path) == target:
+            continue
+        if os.path.lexists(path) and path.lstat().st_ctime > note.stat().st_mtime + timeout:
             continue
         with suppress(FileNotFoundError):  # renamed and not deleted, in case it was the user who made it just then
             path.rename(_aside(path))

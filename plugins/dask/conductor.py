@@ -120,6 +120,9 @@ class Cluster:
         _, message = event
         self.emit(AgentAction(message["task"], message["text"]) if message["task"] else Notice(message["text"]))
 
+    def reserve(self, task_id: str) -> None:
+        self._lease(task_id)
+
     def step(self, job: Job) -> Result:
         returned = self._somewhere(job, list(filter(None, [job.tip, job.onto, job.control])))
         self._move_branch(job, returned)

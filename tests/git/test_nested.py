@@ -1,5 +1,6 @@
 """Nested repositories and submodules."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -106,3 +107,37 @@ def test_a_config_planted_in_a_submodule_runs_nothing_outside_the_sandbox(repo, 
 
     assert outcomes(repo.loop(code=1)) == {"a": "blocked", "b": "merged"}
     assert not (repo.path / "escaped").exists()
+
+
+def test_a_second_checkout_that_an_agent_leaves_is_moved_out(repo, agent):
+    repo.task("a")
+    agent.on(implement=f"git worktree add -q --detach .baseline; echo trial >.baseline/notes; {WRITE}")
+
+    report = repo.json("loop")
+
+    assert report["tasks"][0]["files"] == ["a.txt"]
+    assert Path(report["notices"][0].rpartition("It is in ")[2], "notes").read_text() == "trial\n"
+
+
+@pytest.mark.parametrize("merger", ["bucket", "agent"])
+def test_a_merge_keeps_the_bases_move_of_a_submodule(repo, agent, library, merger):
+    (library / "code").write_text("two\n")
+    repo.git("-C", str(library), "commit", "-qam", "Two")
+    bump = f"(cd {repo.path}; git -C lib pull -q origin main; echo theirs >list; git add lib list; git commit -qm Bump)"
+    own_work = (
+        "echo ours >list" if merger == "bucket" else f"git pull -q --no-recurse-submodules {repo.path} main; {WRITE}"
+    )
+    agent.on("a", implement=f"{bump}; {own_work}", resolve=f"echo both >list; {COMMIT}")
+
+    assert repo.loop("a")["a"]["outcome"] == "merged"
+    assert repo.git("rev-parse", "main:lib") == repo.git("-C", str(library), "rev-parse", "HEAD")
+
+
+def test_a_submodule_that_is_not_to_be_updated_need_not_be_in_reach(repo, library):
+    repo.git("config", "-f", ".gitmodules", "submodule.lib.update", "none")
+    repo.commit()
+    repo.git("submodule", "deinit", "-q", "lib")
+    shutil.rmtree(repo.path / ".git/modules")
+    shutil.rmtree(library)
+
+    assert outcomes(repo.loop()) == {"a": "merged", "b": "merged"}

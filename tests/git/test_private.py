@@ -20,6 +20,7 @@ from tests.support.helpers import (
     require,
     use_new_git,
     worktrees,
+    wrap_git,
 )
 
 
@@ -136,9 +137,9 @@ def test_lfs_files_are_there_and_a_new_one_reaches_the_users_store(repo, agent, 
     repo.git("lfs", "fsck")
 
 
-def test_uncommitted_agent_settings_are_for_agents_and_not_for_the_deciding_verify(repo, agent):
+def test_uncommitted_agent_settings_are_for_agents_and_not_for_verify(repo, agent):
     repo.write(".claude/settings.json", "{}")
-    repo.configure(verify=["case $PWD in *queue) test ! -e CLAUDE.local.md;; esac"])
+    repo.configure(verify=["test ! -e CLAUDE.local.md"])
     repo.task("a")
     repo.commit()
     repo.write(".claude/settings.local.json", "local")
@@ -148,7 +149,42 @@ def test_uncommitted_agent_settings_are_for_agents_and_not_for_the_deciding_veri
     report = repo.json("loop")
 
     assert (repo.read("seen"), report["tasks"][0]["files"]) == ("localmemo", ["seen"])
-    assert "its agent wrote CLAUDE.local.md" in report["notices"][0]
+    (notice,) = report["notices"]
+    assert Path(notice.rpartition("kept in ")[2], "CLAUDE.local.md").read_text() == "memomore\n"
+
+
+def test_a_new_file_in_a_copied_folder_lands(repo, agent):
+    repo.task("a")
+    repo.commit()
+    repo.write(".claude/skills/mine/SKILL.md", "mine")
+    agent.on(implement=f"cp -r .claude/skills/mine .claude/skills/new; {COMMIT}")
+
+    assert repo.loop()["a"]["files"] == [".claude/skills/new/SKILL.md"]
+
+
+@pytest.mark.parametrize("mark", ["--skip-worktree", "--assume-unchanged"])
+def test_an_edit_that_git_was_told_to_overlook_is_saved(repo, agent, mark):
+    repo.write("settings", "old\n")
+    repo.task("a")
+    repo.commit()
+    agent.on(implement=f"git update-index {mark} settings; echo new >settings")
+
+    assert repo.loop()["a"]["files"] == ["settings"]
+
+
+def test_edits_that_a_hook_refused_outlast_a_kill(repo, agent, monkeypatch):
+    repo.configure(max_attempts=1)
+    repo.task("a")
+    repo.commit()
+    hook(repo, "pre-commit", "test ! -e bad.txt")
+    agent.on(implement=f'mkdir "$here/once" && {WRITE} && {COMMIT} && echo precious >bad.txt; true')
+    kill = f"mkdir {agent.folder}/killed 2>/dev/null && kill -9 $PPID"
+    wrap_git(repo, monkeypatch, f'case "$*" in *pack-objects*) {kill};; esac; exec "$git" "$@"')
+    assert repo.start("loop").wait() == -9
+
+    repo.loop(code=1)
+
+    assert repo.git("show", "refs/bucket/saved/a:bad.txt") == "precious"
 
 
 @pytest.mark.parametrize("option", ["--ref-format=reftable", "--object-format=sha256"])
@@ -169,13 +205,14 @@ def test_a_stash_and_a_side_branch_that_an_agent_leaves_are_kept_and_reported(re
     repo.task("a")
     repo.commit()
     side = f"git switch -qc side; echo sideways >side.txt; {COMMIT}; git switch -q -"
-    agent.on(implement=f"echo forgotten >notes; git stash -q; {side}; {WRITE}")
+    detached = f"git switch -qd; echo adrift >side.txt; {COMMIT}; git switch -q -"
+    agent.on(implement=f"echo forgotten >notes; git stash -q; {side}; {detached}; {WRITE}")
 
     report = repo.json("loop")
 
     assert report["tasks"][0]["files"] == ["a.txt"]
-    assert in_history(repo, "forgotten") and in_history(repo, "sideways")
-    assert [notice.count("refs/bucket/rescued/") for notice in report["notices"]] == [1, 1]
+    assert in_history(repo, "forgotten") and in_history(repo, "sideways") and in_history(repo, "adrift")
+    assert [notice.count("refs/bucket/rescued/") for notice in report["notices"]] == [1, 1, 1]
     assert repo.git("stash", "list") == ""
 
 
@@ -226,13 +263,13 @@ def test_a_demand_for_signed_merges_holds_nothing_back(repo):
 def test_unsaved_work_follows_a_repository_that_is_moved(repo, agent):
     repo.task("a")
     repo.commit()
-    agent.on(implement='echo early >early.txt; touch "$here/working"; sleep 300')
+    agent.on(implement='echo early >early.txt; touch "$here/working"; exec sleep 300')
     run = repo.start("loop")
     eventually((agent.folder / "working").exists)
     run.kill()
     run.wait()
     repo.path = repo.path.rename(repo.path.with_name("moved"))
-    agent.on(implement='kill $(cat "$here/pid" 2>/dev/null) 2>/dev/null; ' + WRITE)
+    agent.on(implement=WRITE)
 
     assert repo.loop()["a"]["files"] == ["a.txt", "early.txt"]
 
@@ -268,6 +305,8 @@ def test_a_fix_by_hand_in_a_kept_worktree_goes_on_with_the_retry(repo, agent):
     repo.commit()
     hook(repo, "pre-commit", "! git diff --cached | grep -q '^+bad'")
     agent.on(implement="echo bad >a.txt")
+    repo.loop(code=1)
+    repo.task("a")
     kept = Path(repo.loop(code=1)["a"]["reason"].rpartition("laid out in ")[2])
     (kept / "a.txt").write_text("good\n")
     agent.on(implement="true")

@@ -1,8 +1,10 @@
 """No copied file and no secret reaches a ref, and correct code is left as it is."""
 
+import base64
 import json
 import os
 import sys
+from hashlib import sha256
 
 import pytest
 
@@ -44,6 +46,16 @@ def secrets_in(folder, name, text):
         (".netrc", f"machine example.invalid login me password {CHOSEN}\n", CHOSEN),
         (".pgpass", f"db:5432:app:me:{CHOSEN}\n", CHOSEN),
         ("db_password", f"{CHOSEN}\n", CHOSEN),
+        ("keys.json", json.dumps({"apiKeys": ["other", SECRET]}), SECRET),
+        (".env", "DB_PASSWORD='$ecret2025!x'\n", "$ecret2025!x"),
+        (".env", f"DB_PASSWORD_PROD={CHOSEN}\n", CHOSEN),
+        (".env", "\0".join(f"DB_PW={CHOSEN}\r\n"), CHOSEN),
+        (".env", "URL=mysql://app:p%40ssw0rd%21xy@db\n", "p@ssw0rd!xy"),
+        ("local.py", f'SECRET_KEY: str = "{CHOSEN}"\n', CHOSEN),
+        ("app.yml", f"secret: >-\n  {CHOSEN}\n", CHOSEN),
+        ("app.yml", "passwords:\n  ops: Winter2025!x\n", "Winter2025!x"),
+        ("app.json", '{"password": "pass\\/word\\u00211"}', "pass/word!1"),
+        ("db_password.txt", f"{CHOSEN}\n", CHOSEN),
         ("id_rsa", PRIVATE_KEY, KEY_LINE),
     ],
 )
@@ -67,6 +79,9 @@ def test_a_secret_is_found_in_any_usual_format(tmp_path, name, text, secret):
         "API_KEY=your-api-key-goes-here",
         "SECRET_KEY=/run/secrets/session_key",
         "CLIENT_ID=3f2a9c1e7b5d4a6f8e0c2b4d",
+        "STRIPE_PRICE_PRO=price_1MoBy5LkdIwHu7ixZhnattbh",
+        "NEXT_PUBLIC_MAPS_KEY=Aq8xT3kLm9Pw2Vt7Rb4Ng",
+        "PWD=/usr/jo@corp/work/app2",
         "TOKEN_HEADER=X-Api-Token-V2",
     ],
 )
@@ -77,12 +92,41 @@ def test_an_ordinary_value_is_no_secret(tmp_path, line):
 
 
 @pytest.mark.parametrize(
-    "unit", ["a", "a=", "a:", "<a>", "://a:", "key ", '"', "1a", "PRIVATE KEY-----", "-", 'a="', "://"]
+    "unit",
+    [
+        "a",
+        "a=",
+        "a:",
+        "0.25,",
+        "a=[",
+        "a: b ",
+        "<a>",
+        "://a:",
+        "key ",
+        '"',
+        "1a",
+        "PRIVATE KEY-----",
+        "-",
+        'a="',
+        "://",
+    ],
 )
 def test_a_file_of_one_long_line_is_read_in_good_time(tmp_path, unit):
     assert (
         secrets_in(tmp_path, "data", f"{unit * (400_000 // len(unit) - 99)}\nTOKEN={SECRET}").redact(SECRET) != SECRET
     )
+
+
+@pytest.mark.parametrize("before", range(50, 53))
+def test_a_secret_is_masked_in_base64_wherever_it_starts(tmp_path, before):
+    encoded = base64.encodebytes(f"{'x' * before}{SECRET} and more".encode()).decode()
+    assert secrets_in(tmp_path, ".env", f"TOKEN={SECRET}").redact(f"It is: {encoded}") == "It is: [redacted]\n"
+
+
+def test_a_file_full_of_random_values_is_data_but_for_its_secrets(tmp_path):
+    rows = [{"etag": sha256(bytes([number])).hexdigest()} for number in range(250)]
+    secrets = secrets_in(tmp_path, "rows.json", json.dumps([*rows, {"token": SECRET}]))
+    assert secrets.redact(f"{rows[0]['etag']} {SECRET}") == f"{rows[0]['etag']} [redacted]"
 
 
 def test_a_secret_is_found_across_two_pieces():
@@ -138,7 +182,7 @@ def test_a_change_that_holds_a_secret_goes_back_to_its_agent_untouched(repo, age
         ["implement", "fix", "review"],
     )
     assert SECRET in (agent.folder / "seen").read_text()
-    assert "secrets/deep/app.json is in fixture.json" in agent.calls(role="fix")[0].prompt
+    assert "fixture.json holds a secret: api_key in secrets/deep/app.json" in agent.calls(role="fix")[0].prompt
     assert not in_history(repo, SECRET)
 
 
@@ -148,7 +192,7 @@ def test_a_secret_that_stays_reaches_no_ref_task_file_or_report_and_the_work_is_
         "variable": 'echo "$SERVICE_TOKEN" >conf; echo precious >work; echo "Used $SERVICE_TOKEN"',
         "binary": f"printf '\\0{SECRET}' >blob",
         "store": "cp secrets/store.p12 test.p12",
-        "encoded": f"printf {SECRET} | base64 >manifest",
+        "encoded": f"printf '%60s{SECRET}' | base64 >manifest",
         "name": f"touch {SECRET}",
         "rejected": "cat .env >lint-me",
         "tells": 'echo "BLOCKED: is $(head -1 .env) right?"',
@@ -176,7 +220,7 @@ def test_a_secret_in_an_lfs_file_is_found(repo, agent, copied):
     repo.commit()
     agent.on(implement="cp .env data.bin")
 
-    assert "is in data.bin" in repo.loop(code=1)["a"]["reason"]
+    assert "data.bin holds a secret" in repo.loop(code=1)["a"]["reason"]
     assert not [file for file in repo.path.glob(".git/lfs/objects/*/*/*") if CHOSEN in file.read_text()]
 
 

@@ -9,7 +9,7 @@ from distributed import LocalCluster, Security
 from bucket_core import Git
 from bucket_plugins.dask.packs import pack, unpack
 from tests.support.cluster import cluster
-from tests.support.helpers import COMMIT, CRITERIA, VAGUE, WRITE, add_preset, eventually, require, running
+from tests.support.helpers import COMMIT, CRITERIA, VAGUE, WRITE, add_preset, eventually, outcomes, require, running
 
 
 def test_two_workers_land_a_graph_while_one_is_killed(repo, agent, tmp_path):
@@ -119,3 +119,17 @@ def test_a_shallow_sha256_repository_keeps_its_excludes_on_a_worker(repo, agent)
 
     assert repo.loop()["a"]["files"] == ["slot"]
     assert int(repo.read("slot")) > 3, "apart from those of the conductor, which may be the same machine"
+
+
+def test_tasks_that_resume_at_verify_share_one_worker_thread(repo, agent, tmp_path):
+    repo.configure(jobs=2, verify=[f"test ! -e {agent.folder}/down", "test ! -e a.txt"], timeout=1, max_attempts=1)
+    repo.task("a")
+    repo.task("b")
+    repo.commit()
+    agent.on(implement=f'{WRITE}; touch "$here/down"')
+    repo.loop(code=3)
+    (agent.folder / "down").unlink()
+
+    with cluster(tmp_path / "cluster", 1) as (address, _):
+        repo.configure(workers="dask", dask={"address": address}, timeout=None)
+        assert outcomes(repo.loop(code=1)) == {"a": "blocked", "b": "merged"}

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from bucket_core.verify.turns import Turns
-from tests.support.helpers import WRITE, eventually, in_queue, lines_in, outcomes, wait_for
+from tests.support.helpers import WRITE, eventually, hook, in_queue, lines_in, outcomes, wait_for
 
 DOWN = "test ! -e {}/down"
 
@@ -77,6 +77,20 @@ def test_an_outage_that_outlasts_the_run_halts_it_and_the_next_goes_on(repo, age
     assert len(agent.calls()) == 8
 
 
+def test_a_commit_hook_that_meets_an_outage_uses_no_attempt(repo, agent):
+    repo.configure(verify=[DOWN.format(agent.folder)], max_attempts=1)
+    repo.task("a")
+    repo.commit()
+    hook(repo, "pre-commit", DOWN.format(agent.folder))
+    agent.on(implement=f'test -e a.txt || {{ {WRITE}; touch "$here/down"; }}')
+    run = repo.start("loop")
+
+    eventually(lambda: "fails on the base too" in run.stderr.readline())
+    (agent.folder / "down").unlink()
+
+    assert (run.wait(), repo.landed()) == (0, ["a"])
+
+
 def test_stop_ends_the_wait_for_an_outage(repo, agent):
     repo.configure(verify=[DOWN.format(agent.folder)])
     repo.task("a")
@@ -111,7 +125,7 @@ def test_a_failure_that_names_the_change_is_not_tried_a_third_time(repo, agent):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_turn_alone_never_has_company(seed):
-    rng, turns, running, seen = random.Random(seed), Turns(), [], []
+    rng, turns, running, seen = random.Random(seed), Turns(threading.Event()), [], []
 
     def verify(wishes):
         for alone in wishes:

@@ -44,13 +44,57 @@ def test_stale_output_in_a_folder_of_setups_proves_nothing(repo, agent, builder)
     assert fresh_clone_passes(repo)
 
 
-def test_a_dependency_that_is_no_longer_asked_for_is_gone(repo, agent):
+@pytest.mark.parametrize(
+    "script", ["mkdir -p build; cp src/* build/", "mkdir -p dist; cat src/* >dist/main.js", "true"]
+)
+def test_what_setup_no_longer_builds_proves_nothing(repo, agent, script):
+    old = "cat src/* >dist/app.js" if "main" in script else "cp src/* dist/"
+    repo.configure(setup=["sh tools/*"], verify=["test -e dist/util.js -o -e dist/app.js"])
+    repo.write("tools/make.sh", f"mkdir -p dist; {old}")
+    repo.write("src/util.js", "x")
+    break_after(repo, agent, f"echo '{script}' >tools/make.sh")
+    assert "dist" not in repo.git("log", "--all", "--name-only", "--format=")
+
+
+def test_keep_spares_no_source_file_of_another_task(repo, agent):
+    repo.configure(jobs=1, keep="build")
+    repo.write(".gitignore", "/build\n")
+    repo.task("a", priority="high")
+    repo.task("b")
+    repo.commit()
+    agent.on("a", implement="mkdir -p src/build; touch src/build/half.py; echo 'BLOCKED: How?'")
+
+    assert repo.loop(code=1)["b"]["files"] == ["b.txt"]
+
+
+def test_a_file_that_git_always_calls_changed_is_not_verifys_doing(repo):
+    repo.write("old.bat", "one\r\n")
+    repo.commit()
+    repo.write(".gitattributes", "*.bat text\n")
+    repo.git("add", ".gitattributes")
+    repo.git("commit", "-qm", "Attributes")
+    repo.configure(verify=["touch old.bat"])
+
+    assert "verify passes" in repo.bucket("doctor").stdout
+
+
+def test_a_link_into_the_worktree_goes_back_to_its_agent(repo, agent):
+    repo.task("a")
+    agent.on(implement=f'{WRITE}; ln -s "$PWD/a.txt" link; ln -s /dev/null quiet', fix="ln -sf a.txt link")
+
+    repo.loop()
+
+    assert os.readlink(repo.path / "link") == "a.txt"
+
+
+@pytest.mark.parametrize("inputs", ["wanted", None])
+def test_a_dependency_that_is_no_longer_asked_for_is_gone(repo, agent, inputs):
     repo.configure(
-        setup=["mkdir -p deps; cd deps; xargs touch <../wanted"], setup_inputs="wanted", verify=["test -e deps/six"]
+        setup=["mkdir -p deps; cd deps; xargs touch <../wanted"], setup_inputs=inputs, verify=["test -e deps/six"]
     )
-    repo.write(".gitignore", "deps/\n")
     repo.write("wanted", "six ten\n")
     break_after(repo, agent, "echo ten >wanted")
+    assert "deps" not in repo.git("log", "--all", "--name-only", "--format=")
 
 
 def test_verify_sees_a_tracked_file_as_setup_leaves_it_and_that_is_never_committed(repo, agent):

@@ -45,7 +45,8 @@ def test_pytests_known_failures_are_tolerated_unless_its_settings_make_it_stop(r
     repo.write("test_it.py", "def test_fine(): pass\ndef test_known(): raise OSError(f'failed at {object()}')\n")
     repo.task("a")
     repo.commit()
-    agent.on(implement="echo 'def test_failure_is_handled(): pass' >test_error.py")
+    rename = "perl -pi -e s/test_fine/test_renamed/ test_it.py"
+    agent.on(implement=f"{rename}; echo 'def test_failure_is_handled(): pass' >test_error.py")
 
     report = repo.json("loop", code=3 if stops else 0)
 
