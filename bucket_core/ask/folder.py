@@ -10,8 +10,8 @@ from pathlib import Path
 from ..attempt.executing import answer
 from ..attempt.phases import Phases
 from ..git.host import Host
+from ..git.setup import run_setup
 from ..git.shell import Shell
-from ..git.worktree import run_setup
 from ..model.agent import AgentResult
 from ..model.job import Job, Question
 from ..model.results import Result

@@ -58,7 +58,7 @@ class LocalWorkers:
         worktree = self.pool.take()
         try:
             worktree.switch(question.commit)
-            worktree.lend_agent_files()
+            worktree.copies.lend_agent_files()
             worktree.clean = False
             return answer(worktree.shell, question)
         finally:

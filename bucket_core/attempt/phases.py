@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Protocol
 
-from ..git.provided import SetupError
+from ..git.copies import SetupError
 from ..git.saving import NotSaved, SubmoduleWork, Withheld
 from ..git.shell import Shell
 from ..model import results

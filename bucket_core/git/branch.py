@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import time
 from pathlib import PurePosixPath
 
 from ..system.files import delete
 from ..system.git import Git
 from .base import Refused
+from .repair import CLOCK_SLACK
 from .saving import Lease, Saver, modified, move_branch
 from .shelf import Shelf
+from .status import reflog_of
 from .worktree import Worktree
 
 
@@ -43,7 +46,7 @@ class Branch:
 
     def begin(self, onto: str, subject: str, own_file: str | None = None) -> None:
         """Call before an agent runs."""
-        self.worktree.lend_agent_files()
+        self.worktree.copies.lend_agent_files()
         self.take_lease(onto, subject, own_file)
         self.worktree.nested.note_state()
         shelf = Shelf(self.host, self.task_id)
@@ -60,6 +63,7 @@ class Branch:
             subject=self.host.shown(subject),
             own_file=own_file,
             conflicts=self._conflicts,
+            since=time.time() - CLOCK_SLACK,
             index=modified(self.worktree.private.folder / "index"),
         )
         lease.write(self.worktree.lease)
@@ -74,7 +78,7 @@ class Branch:
 
     def commits_made(self) -> set[str]:
         """What was committed in this worktree since it was switched to the branch."""
-        return {commit for commit, action in self.worktree.reflog() if action.startswith("commit")}
+        return {commit for commit, action in reflog_of(self.git) if action.startswith("commit")}
 
     def merge(self, onto: str) -> list[str]:
         """Merge `onto` in. Conflicts are left in the files for an agent, and their paths returned."""

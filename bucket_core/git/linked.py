@@ -41,13 +41,13 @@ def _convert(host: Host, admin: Path, folder: Path, notes: Path) -> None:
         (folder / path / ".git").write_bytes(os.fsencode(f"gitdir: {folder / '.git' / git_dir}\n"))
         host.git("config", "-f", str(folder / ".git" / git_dir / "config"), "core.worktree", str(folder / path))
     worktree, made = Worktree(host, folder), notes / "made-by-setup"
-    record = worktree.outputs.record
     if made.exists():
-        record.excluded = [path.rstrip("/") for path in os.fsdecode(made.read_bytes()).split("\0") if path]
-        record.made = worktree.outputs.scan(filter(worktree.outputs.stamp, record.excluded), ())
-        worktree.outputs.save()
+        outputs, paths = worktree.setup.outputs, os.fsdecode(made.read_bytes()).split("\0")
+        outputs.record.excluded += [path.rstrip("/") for path in paths if path]
+        outputs.record.made = outputs.scan(outputs.record.excluded)
+        outputs.save()
     worktree.private.restore_settings()
-    worktree.note_copies(host.provided().copies)
+    worktree.copies.note(host.provided().copies)
     worktree.private.lend_refs()
     worktree.private.point_at(head, branch)
 

@@ -7,7 +7,7 @@ import os
 import re
 import stat
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -22,6 +22,30 @@ MOST_LISTED = 200
 
 Stamps = dict[str, list[int]]
 """For each path, its modification time and size, or `FOLDER`."""
+
+
+def stamp_of(top: Path, path: str) -> list[int]:
+    """Empty if there is no such file."""
+    try:
+        status = os.lstat(f"{top}/{path}")
+    except OSError:
+        return []
+    return FOLDER if stat.S_ISDIR(status.st_mode) else [status.st_mtime_ns, status.st_size]
+
+
+def scan(top: Path, paths: Iterable[str], skip: Callable[[str], bool] = lambda _: False) -> Stamps:
+    """Every file and folder at or under these paths."""
+    stamps: Stamps = {}
+    waiting = [path.removesuffix("/") for path in paths]
+    while waiting:
+        if skip(path := waiting.pop()):
+            continue
+        stamps[path] = stamp_of(top, path)
+        if stamps[path] == FOLDER:
+            if not os.access(top / path, os.R_OK | os.X_OK):
+                make_writable(top / path)
+            waiting += [f"{path}/{name}" for name in os.listdir(top / path)]
+    return stamps
 
 
 @dataclass
@@ -55,37 +79,15 @@ class Outputs:
         self.record = Record()
         self._file.unlink(missing_ok=True)
 
-    def scan(self, untracked: Iterable[str], provided: Iterable[str], with_kept: bool = False) -> Stamps:
-        """Every file and folder under these paths, but for copies and what `keep` names."""
-        stamps: Stamps = {}
-        skipped, waiting = set(provided), [path.removesuffix("/") for path in untracked]
-        while waiting:
-            path = waiting.pop()
-            if path in skipped or (not with_kept and self._is_kept(path)):
-                continue
-            stamps[path] = self.stamp(path)
-            if stamps[path] == FOLDER:
-                waiting += [f"{path}/{name}" for name in self._entries(path)]
-        return stamps
+    def scan(self, untracked: Iterable[str], copies: Container[str] = ()) -> Stamps:
+        return scan(self.worktree, untracked, lambda path: path in copies or self._is_kept(path))
 
     def _is_kept(self, path: str) -> bool:
         return bool(self.keep) and matches(path, self.keep)
 
-    def _entries(self, path: str) -> list[str]:
-        if not os.access(folder := f"{self.worktree}/{path}", os.R_OK | os.X_OK):
-            make_writable(Path(folder))
-        return os.listdir(folder)
-
-    def stamp(self, path: str) -> list[int]:
-        try:
-            status = os.lstat(f"{self.worktree}/{path}")
-        except OSError:
-            return []
-        return FOLDER if stat.S_ISDIR(status.st_mode) else [status.st_mtime_ns, status.st_size]
-
     def _altered(self, present: Stamps) -> list[str]:
         made = self.record.made
-        return [path for path, stamp in made.items() if (present.get(path) or self.stamp(path)) != stamp]
+        return [path for path, stamp in made.items() if (present.get(path) or stamp_of(self.worktree, path)) != stamp]
 
     def sweep(self, present: Stamps, thoroughly: bool = False) -> None:
         """Delete what setup did not make. If anyone has touched what it did make, that goes too."""
@@ -96,7 +98,9 @@ class Outputs:
             record.finished = record.had_help = False
             self.save()
         for path in sorted(present.keys() - self.record.made.keys(), reverse=True):
-            if present[path] != FOLDER or not self._entries(path):  # a folder may lead to something that stays
+            if present[path] != FOLDER or not os.listdir(
+                self.worktree / path
+            ):  # a folder may lead to something that stays
                 delete(self.worktree / path)
 
     def learn(self, before: Stamps, after: Stamps, offered: Iterable[str]) -> None:
@@ -108,7 +112,7 @@ class Outputs:
         record.mixed |= any(before.get(path, stamp) != stamp for path, stamp in record.made.items())
         record.made = {path: stamp for path, stamp in after.items() if path not in foreign or before[path] != stamp}
         files = [name for path in offered if (name := path.removesuffix("/")) in record.made or self._is_kept(name)]
-        still_there = [path for path in record.excluded if self.stamp(path)]
+        still_there = [path for path in record.excluded if stamp_of(self.worktree, path)]
         record.excluded = sorted(shortened({*files, *still_there}, record.made))
         self.save()
 
@@ -130,8 +134,8 @@ class Outputs:
 
     def overlooked(self) -> list[str]:
         """What others have written where git was told to ignore setup's files."""
-        present = self.scan((path for path in self.record.excluded if self.stamp(path)), ())
-        return sorted(path for path, stamp in present.items() if stamp not in (FOLDER, self.record.made.get(path)))
+        present = self.scan(self.record.excluded)
+        return sorted(path for path, stamp in present.items() if stamp not in (FOLDER, [], self.record.made.get(path)))
 
 
 def _beginnings(name: str) -> set[str]:

@@ -18,11 +18,12 @@ from ..system.git import GitError
 from ..system.text import safe_name
 from .base import Refused
 from .branch import Branch
+from .copies import SetupError
 from .host import Host
 from .linked import convert_linked_worktrees
-from .provided import SetupError
 from .saving import NotSaved, Saver
 from .shelf import Shelf
+from .status import with_other_content
 from .worktree import Worktree
 
 QUEUE = "bucket-queue"
@@ -115,7 +116,7 @@ class Pool:
         in_use.touch()
         if worktree.lease.exists():
             worktree.private.restore_settings()
-            self.host.secrets.learn(worktree.path, worktree.provided)  # they may have been rotated since
+            self.host.secrets.learn(worktree.path, worktree.copies.stamps)  # they may have been rotated since
             Saver(worktree).save(finished=False)
         worktree.clean = not crashed
 
@@ -185,9 +186,9 @@ class Pool:
         except GitError:  # git has pruned the commit, so only the index can tell
             edited = worktree.git.run("ls-files", "--modified", "--others", "--exclude-standard").data
             return "it holds edits or untracked files" if edited else None
-        if state.untracked or worktree.with_other_content(state.paths) or worktree.nested.holding_work():
+        if with_other_content(worktree.git, state.paths) or worktree.nested.holding_work():
             return "it holds edits or untracked files"
-        commits = [state.head, *(worktree.own_commits() if worktree.private.has_other_refs(state.branch) else [])]
+        commits = [state.head, *worktree.own_commits(state.branch)]
         return None if all(map(self.host.git.resolve, commits)) else "it holds commits that your repository lacks"
 
     def remove_unneeded(self, pattern: str) -> dict[Path, str | None]:

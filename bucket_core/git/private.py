@@ -20,8 +20,8 @@ REDIRECTS = ("commondir", "config.worktree", "gitdir")
 class PrivateGit:
     def __init__(self, host: Host, worktree: Path, notes: Path) -> None:
         self.host, self.folder = host, worktree / ".git"
-        self.excluded: list[str] = []
-        """Paths that git is to ignore here, on top of the user's own excludes."""
+        self.excluded: dict[str, list[str]] = {}
+        """Paths that git is to ignore here, on top of the user's own excludes, by who put them there."""
         self._lent_refs, self._fresh_index = notes / "refs", notes / "index"
 
     @property
@@ -100,11 +100,16 @@ class PrivateGit:
         self._write("objects/info/alternates", os.fsencode(theirs / "objects") + b"\n")
         for name in ("shallow", "info/attributes", "info/grafts"):
             self._write(name, _read(theirs / name))
-        self.exclude(self.excluded)
+        self._write_excludes()
         self._copy_hooks(theirs / "hooks")
 
-    def exclude(self, paths: list[str]) -> None:
-        self.excluded = paths
+    def exclude(self, origin: str, paths: list[str]) -> None:
+        if self.excluded.get(origin) != paths:
+            self.excluded[origin] = paths
+            self._write_excludes()
+
+    def _write_excludes(self) -> None:
+        paths = [path for listed in self.excluded.values() for path in listed]
         self._write("info/exclude", _read(self.host.git_dir / "info/exclude") + _patterns(paths))
 
     def _remove_links(self) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -13,13 +12,7 @@ from ..model.config import Config
 from ..project.blame import Returns
 from ..project.load import Project
 from ..system import globs
-from ..system.errors import BucketError
-from ..system.files import delete
 from ..system.git import Git, literal
-
-
-class SetupError(BucketError):
-    pass
 
 
 class Provided(NamedTuple):
@@ -65,16 +58,3 @@ def provided_by(project: Project, git: Git) -> Provided:
     hooks = [] if Path(folder).parts[:1] in ((), ("/",), ("..",), ("~",), (".git",)) else [folder]
     agent_files = [path for paths in answers for path in paths if os.path.lexists(f"{git.cwd}/{path}")]
     return Provided(*(untracked_files(git, paths) for paths in (project.config.copy_files, hooks, agent_files)))
-
-
-def copy_into(worktree: Path, root: Path, name: str) -> None:
-    source, target = root / name, worktree / name
-    if not target.parent.resolve().is_relative_to(worktree):
-        raise SetupError(f"cannot copy {source}: {target.parent} leads out of the worktree")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    delete(target)  # never write through a link that an agent left in its place
-    if not source.is_dir():
-        if source.exists():
-            shutil.copy2(source, target)
-        return
-    shutil.copytree(source, target, symlinks=True)

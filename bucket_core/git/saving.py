@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import shutil
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
@@ -16,8 +18,9 @@ from ..system.text import listing, tail
 from .base import Refused
 from .host import Host
 from .shelf import RESCUED, Shelf, rescue, task_ref
+from .status import Status, reflog_of, show_hidden_edits
 from .transfer import Leak
-from .worktree import Status, Worktree
+from .worktree import Worktree
 
 MARKERS = [b"\n" + sign * 7 + end for sign in (b"<", b">") for end in (b" ", b"\r", b"\n")]
 OPERATIONS = {"rebase-merge": "rebase", "rebase-apply": "rebase", "sequencer": "cherry-pick"}
@@ -54,6 +57,8 @@ class Lease(BaseModel):
     """The paths that Bucket left in conflict, each with its modification time."""
     index: int = 0
     """The modification time of git's index."""
+    since: float = 0
+    """When the call began."""
     rejected: tuple[str, str] | None = None
     """Edits that a hook refused, as a tree, and the commit that they were made on."""
 
@@ -95,7 +100,7 @@ class Saver:
         self.host.provided()
         self._repair_git()
         if modified(self.private.folder / "index") != lease.index:
-            worktree.show_hidden_edits()
+            show_hidden_edits(self.git)
         in_submodules = self._set_submodules_aside()
         worktree.nested.follow_index()
         state = self._drop_unresolved_merge(self._flattened(), finished)
@@ -105,7 +110,7 @@ class Saver:
         problem = self._deliver(self._without_own_file(head))
         has_strays = self._rescue_strays()
         self._keep_ignored_edits()
-        worktree.withdraw_agent_files()
+        worktree.copies.withdraw_agent_files()
         worktree.lease.unlink()
         worktree.clean = not problem and not has_strays
         if in_submodules:
@@ -163,7 +168,7 @@ class Saver:
         folder = self.private.folder
         for operation in {command for name, command in OPERATIONS.items() if (folder / name).exists()}:
             self.git.run(operation, "--quit")
-        return self._commit(self.lease.subject) if state.dirty or (folder / "MERGE_HEAD").exists() else state.head
+        return self._commit(self.lease.subject) if state.paths or (folder / "MERGE_HEAD").exists() else state.head
 
     def _commit(self, message: str) -> str:
         """Returns HEAD. Edits that are refused are set aside."""
@@ -199,7 +204,7 @@ class Saver:
 
     def _only_amended(self) -> bool:
         """Whether HEAD got from the pin to where it is by commits and rebases alone, with no reset or switch."""
-        entries = self.worktree.reflog()
+        entries = reflog_of(self.git)
         actions = [action for _, action in takewhile(lambda entry: entry[0] != self.lease.pin, entries)]
         return 0 < len(actions) < len(entries) and all(action.startswith(("commit", "rebase")) for action in actions)
 
@@ -256,22 +261,28 @@ class Saver:
 
     def _rescue_strays(self) -> bool:
         """Keep the stashes, branches and tags that the agent left, where its branch lacks them."""
-        if not self.private.has_other_refs(self.lease.branch):
-            return False
-        known = [*self._known, self.saved]
-        for commit in self.worktree.own_commits():
+        known, commits = [*self._known, self.saved], self.worktree.own_commits(self.lease.branch)
+        for commit in commits:
             if not self.git.contains(self.saved, commit) and not self.host.git.resolve(f"{RESCUED}/{commit}"):
                 where = rescue(self.worktree, commit, known)
                 self._notice(f"its agent left a stash or commits outside its branch. They are in {where}")
-        return True
+        return bool(commits)
 
     def _keep_ignored_edits(self) -> None:
-        paths, folder = self.worktree.set_ignored_edits_aside(f"{self.lease.task_id}-files")
-        if paths:
-            self._notice(
-                f"its agent wrote {listing(paths)}, among files that were copied in or made by setup. "
-                f"That is not committed, and is kept in {folder}"
-            )
+        """Git is told to ignore copied files and setup's, and so misses what is written among them."""
+        written = [*self.worktree.copies.edited(), *self.worktree.setup.outputs.overlooked()]
+        paths = [path for path in written if (self.worktree.path / path).lstat().st_ctime >= self.lease.since]
+        if not paths:
+            return
+        folder = self.host.rescue_path(f"{self.lease.task_id}-files")
+        for path in paths:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            with suppress(OSError):  # a socket, say
+                shutil.copy2(self.worktree.path / path, folder / path, follow_symlinks=False)
+        self._notice(
+            f"its agent wrote {listing(paths)}, among files that were copied in or made by setup. "
+            f"That is not committed, and is kept in {folder}"
+        )
 
 
 def _has_markers(file: Path) -> bool:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ..git.base import SPEC_TRAILER, TASK_TRAILER, Base
+from ..git.copies import SetupError
 from ..git.host import Host
-from ..git.provided import SetupError
 from ..git.transfer import Leak
 from ..git.worktree import Worktree, has_commit_hooks
 from ..model.job import Assignment

@@ -60,7 +60,7 @@ def _in_a_new_worktree(runner: Runner) -> Iterator[Finding]:
     checks = checks_for(project, BASE)
     with runner.pool.temporary() as worktree:
         worktree.switch(runner.base.tip())
-        worktree.lend_agent_files()
+        worktree.copies.lend_agent_files()
         trials = project.plugins.gather("bucket_agent_trials", Trial, config=project.config)
         for trial in trials if "workers" not in project.seats else ():
             done = worktree.shell.run(trial.argv, worktree.shell.watch(TRIAL_TIMEOUT), state=trial.state)

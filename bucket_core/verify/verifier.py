@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from ..git.base import Base
+from ..git.copies import SetupError
 from ..git.pool import Pool
-from ..git.provided import SetupError
 from ..git.worktree import Worktree
 from ..model.config import Check
 from ..model.job import Assignment, Tests

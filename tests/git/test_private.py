@@ -153,6 +153,17 @@ def test_uncommitted_agent_settings_are_for_agents_and_not_for_verify(repo, agen
     assert Path(notice.rpartition("kept in ")[2], "CLAUDE.local.md").read_text() == "memomore\n"
 
 
+def test_a_new_file_in_a_large_copied_folder_is_kept_and_reported(repo, agent):
+    repo.configure(copy="fixtures")
+    repo.task("a")
+    repo.commit()
+    for number in range(201):
+        repo.write(f"fixtures/{number}", "")
+    agent.on(implement=f"echo new >fixtures/new; {WRITE}")
+
+    assert "its agent wrote fixtures/new," in repo.json("loop")["notices"][0]
+
+
 def test_a_new_file_in_a_copied_folder_lands(repo, agent):
     repo.task("a")
     repo.commit()
