@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from ..project.load import Project
 from ..project.locate import pool_dir
 from ..system import orphans
 from ..system.control import Control
-from ..system.errors import Halt
+from ..system.errors import BucketError, Halt
 from ..system.files import private_dir, unused_path
 from ..system.git import Git
 from ..system.secrets import Secrets
@@ -76,7 +77,8 @@ class Host:
     @property
     def secrets(self) -> Secrets:
         if not self._has_read_secrets:
-            self.provided()
+            with suppress(BucketError):  # a message must still get out, and no worktree gets the files either
+                self.provided()
         return self._secrets
 
     @cached_property

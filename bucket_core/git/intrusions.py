@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ..system.git import admin_dir
 from ..system.globs import matches
 from .base import Base
+from .host import Host
 from .repair import CLOCK_SLACK
 
 
@@ -22,8 +23,8 @@ class Look(NamedTuple):
 
 
 class CheckoutWatch:
-    def __init__(self, base: Base, task_paths: Sequence[str]) -> None:
-        self.base, self.root, self.task_paths = base, base.config.root, task_paths
+    def __init__(self, host: Host, base: Base, task_paths: Sequence[str]) -> None:
+        self.host, self.base, self.root, self.task_paths = host, base, base.config.root, task_paths
         self._latest: Look | None = None
         self._lock = threading.Lock()
 
@@ -67,5 +68,7 @@ class CheckoutWatch:
                 options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all")
                 entries = self.base.git.run("--no-optional-locks", "status", *options).text.split("\0")[:-1]
                 paths = [entry[3:] for entry in entries if not matches(entry[3:], self.task_paths)]
+                provided = self.host.provided()
+                paths += [*provided.copies, *provided.agent_files]
                 self._latest = Look(started, {path: self._changed_at(path) for path in paths})
             return self._latest

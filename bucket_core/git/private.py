@@ -12,7 +12,9 @@ from ..system.files import delete, write_note
 from .host import Host
 
 FOLDERS = ("objects", "refs", "info", "hooks", "modules")
-LASTING = (*FOLDERS, "lfs", "config", "shallow", "packed-refs", "HEAD")
+FILTER_DATA = ("git-crypt", "crypt")
+"""Where git-crypt and transcrypt keep what their filters need."""
+LASTING = (*FOLDERS, *FILTER_DATA, "lfs", "config", "shallow", "packed-refs", "HEAD")
 """These are emptied, written again, or hold only what can be had again."""
 REDIRECTS = ("commondir", "config.worktree", "gitdir")
 
@@ -102,6 +104,9 @@ class PrivateGit:
             self._write(name, _read(theirs / name))
         self._write_excludes()
         self._copy_hooks(theirs / "hooks")
+        for name in (name for name in FILTER_DATA if os.path.isdir(theirs / name)):
+            delete(self.folder / name)
+            shutil.copytree(theirs / name, self.folder / name)
 
     def exclude(self, origin: str, paths: list[str]) -> None:
         if self.excluded.get(origin) != paths:

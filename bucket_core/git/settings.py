@@ -27,6 +27,7 @@ FIXED = [
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
 ]
+PATHS = ("core.hookspath", "core.excludesfile", "core.attributesfile", "commit.template", "user.signingkey")
 Pairs = list[tuple[str, str]]
 
 
@@ -43,7 +44,14 @@ def lent_settings(git: Git, git_dir: Path) -> Pairs:
 def _from_anywhere(key: str, value: str, root: Path, git_dir: Path) -> str:
     if re.fullmatch(r"remote\..*\.(push)?url", key) and value and not re.match(r"[^/]*:|[/~]", value):
         return os.path.normpath(root / value)
+    if key in PATHS and value not in ("", ".git/hooks") and not _is_in_every_worktree(key, value):
+        return os.path.normpath(root / value) if (root / value).exists() else value
     return str(git_dir / value) if key == "lfs.storage" else value
+
+
+def _is_in_every_worktree(key: str, value: str) -> bool:
+    """A folder of hooks among the project's files is either tracked or copied."""
+    return key == "core.hookspath" and not os.path.normpath(value).startswith((".git/", "../"))
 
 
 def as_config_file(pairs: Pairs) -> bytes:

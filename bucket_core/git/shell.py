@@ -64,6 +64,7 @@ class Shell:
             timeout,
             self.host.control.aborting,
             log=self.log,
+            mask=self.host.secrets.redact,
             on_start=partial(orphans.remember, self.host.config.state_dir, self.home.name),
             own_folder=None if self.cwd == self.host.config.root else self.cwd,
         )

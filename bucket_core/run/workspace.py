@@ -54,7 +54,7 @@ class Branches:
     def __init__(self, stacks: Stacks, agents: Agents, queue: MergeQueue) -> None:
         self.stacks, self.agents, self.queue = stacks, agents, queue
         self.base, self.git, self.verifier = stacks.base, stacks.git, queue.verifier
-        self.checkout = CheckoutWatch(self.base, stacks.source.paths)
+        self.checkout = CheckoutWatch(agents.host, self.base, stacks.source.paths)
 
     def find_landed(self, task: Task, state: TaskState) -> Landed | None:
         return already_landed(task, state, self.base)

@@ -25,6 +25,8 @@ KEPT = 2 * 2**20
 LONGEST_LINE = 8 * 2**20
 LOGGED = 32 * 2**20
 """Bytes logged from the start of a call."""
+LONGEST_HELD = 2**20
+"""Bytes of one line that may wait for its end before they are logged."""
 LINGER = 3.0
 TICK = 0.05
 
@@ -44,6 +46,8 @@ class Watch:
     abort: threading.Event
     idle_timeout: float | None = None
     log: BinaryIO | None = None
+    mask: Callable[[str], str] = str
+    """Applied to what is logged."""
     on_line: Callable[[str], bool | None] | None = None
     on_output: Callable[[bytes], None] | None = None
     on_start: Callable[[int], None] | None = None
@@ -55,7 +59,7 @@ class _Output:
     def __init__(self, watch: Watch) -> None:
         self.watch = watch
         self.stdout, self.stderr, self.line = bytearray(), bytearray(), bytearray()
-        self.logged = 0
+        self.logged, self.unlogged = 0, (bytearray(), bytearray())
         # The monotonic clock stands still while a laptop sleeps, on Linux and macOS alike.
         self.started = self.heard = time.monotonic()
         self.finished: float | None = None
@@ -65,12 +69,23 @@ class _Output:
         stream += chunk
         del stream[:-KEPT]
         if self.watch.log and self.logged < LOGGED:
-            self.logged += len(chunk)
-            self.watch.log.write(chunk if self.logged < LOGGED else chunk + b"\n[further output is not logged]\n")
+            unlogged = self.unlogged[stream is self.stdout]
+            unlogged += chunk
+            # Whole lines, so that the mask never sees half a secret.
+            self.log(unlogged, len(unlogged) if len(unlogged) > LONGEST_HELD else unlogged.rfind(b"\n") + 1)
         if self.watch.on_output:
             self.watch.on_output(chunk)
         if stream is self.stdout:
             self.split(chunk)
+
+    def log(self, unlogged: bytearray, size: int) -> None:
+        if self.watch.log and size and self.logged < LOGGED:
+            self.logged += size
+            text = self.watch.mask(unlogged[:size].decode(errors="replace"))
+            self.watch.log.write(
+                (text if self.logged < LOGGED else f"{text}\n[further output is not logged]\n").encode()
+            )
+        del unlogged[:size]
 
     def split(self, chunk: bytes) -> None:
         if not self.watch.on_line:
@@ -121,6 +136,8 @@ def run_process(
             seen.update(orphans.marked(mark_name, mark.__eq__, newcomers))
             seen.update(orphans.unmarked(brand, watch.own_folder, newcomers))
             orphans.end(list(seen), group=child.pid)
+            for unlogged in output.unlogged:
+                output.log(unlogged, len(unlogged))
     output.split(b"\n")
     stdout, stderr = (stream.decode(errors="replace") for stream in (output.stdout, output.stderr))
     return Exit(child.returncode, stdout, stderr, timed_out)

@@ -209,13 +209,16 @@ def test_what_a_hook_adds_to_a_commit_of_task_files_is_left_out(repo):
         ("echo more >>mine", "mine"),
         ("git checkout -q mine", "mine"),
         ("rm notes", "notes"),
+        ("echo MODE=other >.env", ".env"),
         ("touch drafts/new", "drafts/new"),
         ("echo more >>notes; git commit -qm Oops notes", "notes"),
         ("git switch -qc other", "which branch is checked out"),
     ],
 )
 def test_a_change_of_the_checkout_during_a_call_flags_that_task_with_its_paths(repo, agent, deed, named):
-    repo.configure(base="main", jobs=1)
+    repo.configure(base="main", jobs=1, copy=".env")
+    repo.write(".gitignore", ".env\n")
+    repo.write(".env", "MODE=mine\n")
     for name in ("notes", "mine", "gone"):
         repo.write(name, "old\n")
     repo.task("a", priority="high")

@@ -119,6 +119,23 @@ def test_a_hook_that_is_a_link_to_a_tracked_script_runs_in_the_users_language(re
     assert set(lines_in(agent.folder / "ran")) == {".git/hooks/pre-commit "}
 
 
+def test_hooks_excludes_and_filter_keys_that_are_kept_in_the_git_folder_apply(repo, agent):
+    repo.write(".gitattributes", "*.txt filter=crypt\n")
+    repo.task("a")
+    repo.commit()
+    repo.write(".git/my-hooks/pre-commit", f"#!/bin/sh\ntouch {agent.folder}/hooked\n", executable=True)
+    repo.write(".git/my-excludes", "junk\n")
+    repo.write(".git/crypt/turn", "tr a-y b-z")
+    repo.git("config", "core.hooksPath", ".git/my-hooks")
+    repo.git("config", "core.excludesFile", ".git/my-excludes")
+    repo.git("config", "filter.crypt.clean", 'sh "$(git rev-parse --git-common-dir)/crypt/turn"')
+    repo.git("config", "filter.crypt.smudge", "tr b-z a-y")
+    agent.on(implement=f"touch junk; {WRITE}")
+
+    assert repo.loop()["a"]["files"] == ["a.txt"]
+    assert (repo.git("show", "main:a.txt"), (agent.folder / "hooked").exists()) == ("b", True)
+
+
 def test_lfs_files_are_there_and_a_new_one_reaches_the_users_store(repo, agent, either_way):
     require("git-lfs")
     repo.git("lfs", "install")

@@ -206,6 +206,7 @@ def test_a_secret_that_stays_reaches_no_ref_task_file_or_report_and_the_work_is_
 
     assert repo.landed() == []
     shown = done.stdout + done.stderr + "".join(repo.read(f"tasks/{name}.md") for name in scripts)
+    shown += "".join(log.read_text() for log in repo.path.glob(".git/bucket/logs/*"))
     assert not [leak for leak in (token, SECRET, CHOSEN, "STORE") if leak in shown or in_history(repo, leak)]
     repo.bucket("retry", "variable")
     agent.on("variable", implement="rm conf")
