@@ -65,6 +65,7 @@ class Nested:
                 delete(folder)
             # The user's own clone of it is nearer than its remote, and needs no login.
             if (source / "HEAD").is_file() and ".." not in name and not (folder / ".git").exists():
+                git.run("submodule", "init", "-q", "--", path)
                 git.run("-c", "protocol.file.allow=always", "-c", f"submodule.{name}.url={source}", *update, path)
                 git.run("submodule", "sync", "-q", "--", path)
             elif (source / "HEAD").is_file():

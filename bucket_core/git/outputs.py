@@ -59,10 +59,8 @@ class Record:
     finished: bool = False
     edits_tracked: bool = False
     """A checkout undoes that, so it must run again whatever its inputs."""
-    had_help: bool = False
-    """Other files were there when it ran, and it may have left a step out because of them."""
     mixed: bool = False
-    """Others had been at its own files, so what it needs can no longer be told from what it does not."""
+    """It has run over files of its own that others had altered."""
 
 
 class Outputs:
@@ -91,12 +89,8 @@ class Outputs:
 
     def sweep(self, present: Stamps, thoroughly: bool = False) -> None:
         """Delete what setup did not make. If anyone has touched what it did make, that goes too."""
-        record = self.record
-        if thoroughly or record.mixed or self._altered(present):
+        if thoroughly or self.record.mixed or self._altered(present):
             self.forget()
-        elif record.had_help:
-            record.finished = record.had_help = False
-            self.save()
         for path in sorted(present.keys() - self.record.made.keys(), reverse=True):
             if present[path] != FOLDER or not os.listdir(
                 self.worktree / path
@@ -107,8 +101,6 @@ class Outputs:
         """Setup has run. `offered` are the untracked files that git does not ignore."""
         record = self.record
         foreign = before.keys() - record.made.keys()
-        record.had_help = any(before[path] != FOLDER for path in foreign)
-        record.mixed |= any(os.path.dirname(path) in record.made for path in foreign)
         record.mixed |= any(before.get(path, stamp) != stamp for path, stamp in record.made.items())
         record.made = {path: stamp for path, stamp in after.items() if path not in foreign or before[path] != stamp}
         files = [name for path in offered if (name := path.removesuffix("/")) in record.made or self._is_kept(name)]

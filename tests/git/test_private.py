@@ -59,16 +59,16 @@ def test_the_users_stash_config_hooks_and_refs_are_out_of_the_way(repo, agent):
 
 def test_what_one_agent_does_to_its_git_does_not_reach_the_next(repo, agent):
     repo.configure(jobs=1)
-    repo.write("settings", "old\n")
+    repo.write("lib/settings", "old\n")
     repo.task("a", priority="high")
     repo.task("b")
     repo.commit()
-    agent.on("a", implement=f"git update-index --assume-unchanged settings; git tag left; {WRITE}")
-    agent.on("b", implement="echo new >settings; git tag >tags")
+    agent.on("a", implement=f"git sparse-checkout set tasks; git tag left; {WRITE}")
+    agent.on("b", implement="cp lib/settings seen; git tag >tags")
 
     repo.loop()
 
-    assert (repo.read("settings"), repo.read("tags")) == ("new\n", "")
+    assert (repo.read("seen"), repo.read("tags")) == ("old\n", "")
 
 
 def test_an_agent_has_the_identity_tags_remotes_and_excludes_of_the_checkout(repo, agent, either_way):

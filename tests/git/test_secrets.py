@@ -145,6 +145,7 @@ def copied(repo):
     repo.commit()
     repo.write(".env", f"DB_PASSWORD={CHOSEN}\nTOKEN_ENCODING=cl100k_base\n")
     repo.write("secrets/deep/app.json", json.dumps({"api_key": SECRET}))
+    repo.write("secrets/plain.ini", "mode = local")
     (repo.path / "secrets/store.p12").write_bytes(b"\0STORE" + bytes(range(11, 250)))
 
 
@@ -152,6 +153,7 @@ def test_a_copied_file_or_a_passing_secret_is_left_out_and_the_rest_lands(repo, 
     scripts = {
         "unignored": f"echo '!.env*' >>.gitignore; {WRITE}; {COMMIT}",
         "forced": f"{WRITE}; git add -f .env secrets; {COMMIT}",
+        "plain": f"{WRITE}; git add -f secrets/plain.ini; {COMMIT}",
         "removed": f"cp secrets/deep/app.json removed.txt; {COMMIT}; {WRITE}; {COMMIT}",
         "message": f'{WRITE}; git add -A; git commit -qm "$(cat .env)"',
         "stashed": f"cat .env >notes; git stash -q; {WRITE}",
@@ -163,7 +165,7 @@ def test_a_copied_file_or_a_passing_secret_is_left_out_and_the_rest_lands(repo, 
 
     assert set(outcomes(repo.loop()).values()) == {"merged"}
 
-    assert not in_history(repo, SECRET) and not in_history(repo, CHOSEN) and not in_history(repo, "store.p12")
+    assert not in_history(repo, SECRET) and not in_history(repo, CHOSEN) and not in_history(repo, "mode = local")
     assert repo.read("correct.txt") == "ENCODING = cl100k_base\n"
     assert agent.calls(role="fix") == []
     assert "work with a secret in it" in repo.bucket("clean").stdout
@@ -192,7 +194,7 @@ def test_a_secret_that_stays_reaches_no_ref_task_file_or_report_and_the_work_is_
         "variable": 'echo "$SERVICE_TOKEN" >conf; echo precious >work; echo "Used $SERVICE_TOKEN"',
         "binary": f"printf '\\0{SECRET}' >blob",
         "store": "cp secrets/store.p12 test.p12",
-        "encoded": f"printf '%60s{SECRET}' | base64 >manifest",
+        "encoded": f"printf '%45s{SECRET}' | base64 >manifest",
         "name": f"touch {SECRET}",
         "rejected": "cat .env >lint-me",
         "tells": 'echo "BLOCKED: is $(head -1 .env) right?"',
@@ -229,7 +231,7 @@ def test_a_value_that_the_repository_holds_already_may_be_used_again(repo, agent
     repo.write("compose.yml", f"password: {CHOSEN}\n")
     repo.task("a")
     repo.commit()
-    agent.on(implement="cp compose.yml compose.test.yml")
+    agent.on(implement="(cat compose.yml; echo 'stage: test') >compose.test.yml")
 
     assert repo.loop()["a"]["outcome"] == "merged"
 
@@ -237,11 +239,9 @@ def test_a_value_that_the_repository_holds_already_may_be_used_again(repo, agent
 def test_a_secret_that_is_rotated_during_a_run_is_known(repo, agent, copied):
     rotated = "9d8c7b6a5f4e3d2c1b0a9f8e"
     repo.task("a")
-    repo.task("b", depends_on="a")
-    agent.on("a", implement=f"echo API_KEY={rotated} >{repo.path}/.env; {WRITE}")
-    agent.on("b", implement="cp .env b.txt")
+    agent.on(implement=f"echo API_KEY={rotated} | tee {repo.path}/.env >a.txt")
 
-    assert outcomes(repo.loop(code=1)) == {"a": "merged", "b": "blocked"}
+    assert outcomes(repo.loop(code=1)) == {"a": "blocked"}
     assert not in_history(repo, rotated)
 
 

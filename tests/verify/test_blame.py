@@ -16,7 +16,9 @@ def test_a_suite_that_needs_one_port_costs_no_call(repo, agent):
     port = f"{agent.folder}/port"
     # The first to get the port holds it until another has failed to.
     others = f"test ! -e a.txt -a ! -e b.txt -a ! -e c.txt || until test -e {port}.refused; do sleep 0.02; done"
-    repo.configure(verify=[f"mkdir {port} || {{ touch {port}.refused; exit 1; }}; {others}; sleep 0.05; rmdir {port}"])
+    repo.configure(
+        verify=[f"mkdir {port} || {{ echo . >>{port}.refused; exit 1; }}; {others}; sleep 0.15; rmdir {port}"]
+    )
     for name in "abcdef":
         repo.task(name)
 
@@ -26,6 +28,19 @@ def test_a_suite_that_needs_one_port_costs_no_call(repo, agent):
     assert len(agent.calls()) == 12
     (notice,) = report["notices"]
     assert "one at a time" in notice
+    assert len(lines_in(agent.folder / "port.refused")) <= 2, "only the first three ever meet"
+
+
+def test_an_agents_ignored_leftovers_cost_no_call(repo, agent):
+    repo.configure(verify=["test ! -e server.pid"])
+    repo.write(".gitignore", "*.pid\n")
+    repo.task("a")
+    repo.commit()
+    agent.on(implement=f"{WRITE}; touch server.pid")
+
+    repo.loop()
+
+    assert agent.roles() == ["implement", "review"]
 
 
 def test_all_that_runs_at_once_has_a_slot_of_its_own(repo, agent):

@@ -154,20 +154,27 @@ def test_a_second_try_starts_from_the_same_files(repo, agent):
     assert repo.loop(code=1)["a"]["outcome"] == "blocked"
 
 
-def test_what_an_agent_installs_beside_setups_files_does_not_break_the_next_task(repo, agent):
-    install = 'mkdir -p deps; for d in $(cat wanted); do test -e "deps/$d" || touch "deps/$d"; done'
-    repo.configure(jobs=1, setup=[install], setup_inputs="wanted", verify=["cd deps; ls $(cat ../wanted)"])
+def test_what_an_agent_does_to_setups_files_does_not_reach_the_next_task(repo, agent):
+    repo.configure(jobs=1, setup=["test -e deps || { mkdir deps; echo original >deps/six; }"])
     repo.write(".gitignore", "deps/\n")
-    repo.write("wanted", "six\n")
     repo.task("a")
     repo.task("b", depends_on="a")
     repo.commit()
-    agent.on("a", implement="echo ten >>wanted; touch deps/ten")
-    agent.on("b", implement="ls deps >b.txt")
+    agent.on("a", implement=f"echo patched | tee deps/six >deps/ten; {WRITE}")
+    agent.on("b", implement="cat deps/* >b.txt")
 
     repo.loop()
 
-    assert repo.read("b.txt").split() == ["six", "ten"]
+    assert repo.read("b.txt") == "original\n"
+
+
+def test_what_setup_makes_again_from_nothing_is_still_not_committed(repo):
+    repo.configure(jobs=1, setup=["mkdir -p deps; cp lock deps/"], setup_inputs="lock")
+    for name in "ab":
+        repo.write("lock", name)
+        repo.task(name)
+        repo.commit()
+        assert repo.loop()[name]["files"] == [f"{name}.txt"]
 
 
 def test_a_file_beside_setups_output_lands_and_one_in_a_large_folder_of_it_is_reported(repo, agent):
