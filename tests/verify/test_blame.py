@@ -32,7 +32,7 @@ def test_a_suite_that_needs_one_port_costs_no_call(repo, agent):
 
 
 def test_an_agents_ignored_leftovers_cost_no_call(repo, agent):
-    repo.configure(verify=["test ! -e server.pid"])
+    repo.configure(verify=["test ! -e server.pid || ! ls a.txt"])
     repo.write(".gitignore", "*.pid\n")
     repo.task("a")
     repo.commit()

@@ -195,11 +195,11 @@ def test_what_pre_commit_fixes_is_committed_and_reviewed_with_no_agent_call(repo
     repo.configure(verify=["pre-commit run --all-files"])
     repo.task("a")
     repo.commit()
-    agent.on(implement="echo 'text  ' >a.txt")
+    agent.on(implement="printf 'text  \\nend\\n' >a.txt")
 
     assert repo.json("loop")["notices"] == []
 
-    assert (repo.read("a.txt"), agent.roles()) == ("text\n", ["implement", "review"])
+    assert (repo.read("a.txt"), agent.roles()) == ("text\nend\n", ["implement", "review"])
     assert "+text\n" in agent.calls(role="review")[0].prompt
     assert fresh_clone_passes(repo)
 
