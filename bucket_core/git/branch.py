@@ -113,8 +113,9 @@ class Branch:
         status = self.worktree.rewritten(self.tip, self.name)
         for path in status.untracked:
             delete(self.worktree.path / path)
-        self.worktree.clean = False
-        if not status.changed and not self._after_verify:
+        untouched = not status.changed and not self._after_verify
+        self.worktree.clean = untouched and not self.worktree.private.has_other_refs(self.name)
+        if untouched:
             return []
         self.git("update-index", "--add", "--remove", "-z", "--stdin", stdin="".join(f"{p}\0" for p in status.changed))
         before, self._after_verify = self._after_verify or self.tip, self.git("write-tree")

@@ -145,9 +145,9 @@ class Pool:
         self._held, self._idle = {}, []
 
     def _leave(self, worktree: Worktree) -> None:
-        """Whatever is found in it later is then a person's. If it stays marked as in use, nothing there is."""
+        """Whatever is found in it later is then a person's. One that stays marked as in use is simply reset."""
         if worktree.path.exists() and not worktree.clean:
-            if not worktree.commit or self.host.control.frozen:
+            if not worktree.commit or self.host.control.aborting.is_set():
                 return
             worktree.switch(worktree.commit)
         (worktree.home / "in-use").unlink()
@@ -162,14 +162,15 @@ class Pool:
         return worktree.path
 
     def adopt_kept(self, task_id: str, branch: str, base: str) -> None:
-        """Put what a person did in a kept worktree onto the task's branch."""
+        """Put what a person did in a kept worktree onto the task's branch, unless that has moved on since."""
         path, git = self.home / f"kept-{safe_name(task_id)}", self.host.git
         if not path.exists() or git.checkout_of(branch):
             return
         worktree = Worktree(self.host, path)
         with worktree.git, suppress(NotSaved):
-            if worktree.exists and self.unsaved(worktree):
-                place = Branch(worktree, task_id, branch, git.tip_of(branch) or base)
+            tip = git.tip_of(branch)
+            if worktree.exists and self.unsaved(worktree) and (not tip or worktree.git.contains(worktree.head(), tip)):
+                place = Branch(worktree, task_id, branch, tip or base)
                 place.take_lease(place.tip, f"chore: edits by hand for {task_id}")
                 Shelf(self.host, task_id).clear()  # those edits are among these
                 place.save()
@@ -178,7 +179,7 @@ class Pool:
         """What would be lost if this worktree were removed."""
         if worktree.lease.exists():
             return "an agent's work in it is not saved yet; the next run tries again"
-        if not worktree.exists or (worktree.home / "in-use").exists():
+        if not worktree.exists:
             return None
         worktree.private.restore_settings()
         try:

@@ -74,7 +74,7 @@ def modified(file: Path) -> int:
 def move_branch(host: Host, name: str, old: str, new: str) -> None:
     """In the user's repository, where a person may have moved it or checked it out meanwhile."""
     current = host.git.tip_of(name)
-    if new == (current or old):
+    if new in (current, old):
         return
     if current and current != old and not host.git.contains(new, current):
         raise Refused(f"{name} was moved from outside this run")
@@ -226,9 +226,7 @@ class Saver:
             head = self._brought_back(head)
             move_branch(self.host, lease.branch, lease.pin, head)
         except (Leak, Refused) as why:
-            where = shelf.put(
-                self.worktree, self.lease.rejected[0] if self.lease.rejected else self.git.tree("HEAD"), lease.pin
-            )
+            where = shelf.put(self.worktree, lease.rejected[0] if lease.rejected else self.git.tree("HEAD"), lease.pin)
             self.git("reset", "-q", "--hard", lease.pin)
             if isinstance(why, Refused):
                 return Refused(f"{why}. The new edits are kept {where}, for its next call.")

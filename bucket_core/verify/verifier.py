@@ -98,8 +98,7 @@ class Verifier:
         if result.failure and not self.allow_red:
             self.host.check_disk()
             advice = WAYS_ON + CONFINED if self.host.config.sandbox else WAYS_ON
-            advice = REWRITES if result.rewritten else advice
-            raise Halt(f"the base is red: {result.failure}\n\n{advice}")
+            raise Halt(f"the base is red: {result.failure}\n\n{REWRITES if result.rewritten else advice}")
         if result.failure:
             self.host.notice("the base is red; only work that makes it green can land")
         self.accept(tip, result)

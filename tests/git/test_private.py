@@ -345,6 +345,23 @@ def test_a_fix_by_hand_in_a_kept_worktree_goes_on_with_the_retry(repo, agent):
     assert repo.read("a.txt") == "good\n"
 
 
+def test_a_kept_worktree_that_its_branch_has_left_behind_is_not_adopted(repo, agent):
+    repo.configure(max_attempts=1)
+    repo.task("a")
+    repo.commit()
+    hook(repo, "pre-commit", f"test -e {agent.folder}/allowed || test ! -e a.txt")
+    agent.on(implement="echo old >a.txt")
+    repo.loop(code=1)
+    (agent.folder / "allowed").touch()
+    repo.task("a")
+    agent.on(implement="echo new >a.txt; echo 'BLOCKED: More?'")
+    repo.loop(code=1)
+
+    repo.bucket("retry", "a")
+
+    assert repo.git("show", "bucket/a:a.txt") == "new"
+
+
 def test_a_linked_worktree_of_the_first_release_is_converted_with_its_unsaved_work(repo, agent):
     repo.configure(jobs=1, copy=[".env"])
     repo.task("first")
