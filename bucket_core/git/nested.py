@@ -151,6 +151,8 @@ class Nested:
                 self.host.notice(f"{task_id}: {path} was a second checkout, and is not committed. It is in {kept}")
             elif link.is_file():  # it used to be a submodule
                 link.unlink()
+            elif not any(link.glob("objects/*/*")):  # it has no history
+                delete(link)
             else:
                 (kept := self.host.rescue_path(f"{task_id}-{link.parent.name}")).mkdir()
                 link.rename(kept / ".git")

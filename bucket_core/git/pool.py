@@ -170,6 +170,7 @@ class Pool:
         with worktree.git, suppress(NotSaved):
             tip = git.tip_of(branch)
             if worktree.exists and self.unsaved(worktree) and (not tip or worktree.git.contains(worktree.head(), tip)):
+                worktree.private.point_at(worktree.head(), branch)
                 place = Branch(worktree, task_id, branch, tip or base)
                 place.take_lease(place.tip, f"chore: edits by hand for {task_id}")
                 Shelf(self.host, task_id).clear()  # those edits are among these

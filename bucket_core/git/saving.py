@@ -199,6 +199,8 @@ class Saver:
         for commit in made:
             if self.git.run(*merge, commit, timeout=self.host.hook_timeout).code:
                 self.git("reset", "-q", "--hard")
+            else:
+                self.git("update-ref", "-d", f"refs/heads/made-{commit}")
         self.worktree.nested.follow_index()
         return self.worktree.head()
 

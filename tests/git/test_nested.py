@@ -21,7 +21,8 @@ def test_a_nested_repository_lands_as_files_and_its_history_is_kept(repo, agent,
 
     assert report["tasks"][0]["files"] == ["apps/web/index.html", "apps/web/inner/f"]
     repo.bucket("clean")
-    kept = report["notices"][0].rpartition("history is in ")[2]
+    (notice,) = report["notices"]
+    kept = notice.rpartition("history is in ")[2]
     assert repo.git("-C", kept, "log", "--format=%s") == "Work on a"
 
 

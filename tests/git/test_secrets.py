@@ -210,7 +210,7 @@ def test_a_secret_that_stays_reaches_no_ref_task_file_or_report_and_the_work_is_
     shown = done.stdout + done.stderr + "".join(repo.read(f"tasks/{name}.md") for name in scripts)
     shown += "".join(log.read_text() for log in repo.path.glob(".git/bucket/logs/*"))
     assert not [leak for leak in (token, SECRET, CHOSEN, "STORE") if leak in shown or in_history(repo, leak)]
-    repo.bucket("retry", "variable")
+    assert repo.bucket("retry", "variable").stderr == ""
     agent.on("variable", implement="rm conf")
     assert repo.loop()["variable"]["files"] == ["work"]
 
