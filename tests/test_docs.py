@@ -93,7 +93,9 @@ def test_the_todotxt_example_passes_its_own_tests(repo, tmp_path):
     text = "".join(f"[{group}]\n{name} = {value}\n" for group in points for name, value in points[group].items())
     repo.write("../site/example-1.dist-info/entry_points.txt", text)
     env = os.environ | {"PYTHONPATH": f"{example}:{tmp_path / 'site'}"}
-    done = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=example, env=env, capture_output=True, text=True)
+    # In the usual place, it would spend its time deleting the folders of earlier runs.
+    argv = [sys.executable, "-m", "pytest", "-q", f"--basetemp={tmp_path / 'inner'}"]
+    done = subprocess.run(argv, cwd=example, env=env, capture_output=True, text=True)
     assert done.returncode == 0 and " passed" in done.stdout, done.stdout
 
 
