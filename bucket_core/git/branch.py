@@ -6,7 +6,7 @@ import time
 from pathlib import PurePosixPath
 
 from ..system.files import delete
-from ..system.git import Git
+from ..system.git import Git, GitError
 from .base import Refused
 from .repair import CLOCK_SLACK
 from .saving import Lease, Saver, modified, move_branch
@@ -85,8 +85,10 @@ class Branch:
         if merged := self.repo.combine(self.tip, onto):
             self._move(merged)
             return []
-        self.git.run("-c", "rerere.enabled=false", "merge", "-q", "--no-ff", "--no-commit", onto)
         self.worktree.clean = False
+        result = self.git.run("-c", "rerere.enabled=false", "merge", "-q", "--no-ff", "--no-commit", onto)
+        if not (self.worktree.private.folder / "MERGE_HEAD").exists():
+            raise GitError(f"git could not merge the base in: {result.output}")
         self.worktree.nested.follow_index()
         conflicts = self.worktree.status().unmerged
         self._conflicts = {path: modified(self.worktree.path / path) for path in conflicts}

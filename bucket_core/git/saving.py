@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
@@ -61,6 +62,8 @@ class Lease(BaseModel):
     """When the call began."""
     rejected: tuple[str, str] | None = None
     """Edits that a hook refused, as a tree, and the commit that they were made on."""
+    reset_to: str = ""
+    """Set while Bucket itself rewrites the files, so that a restart takes no half-done step for the agent's work."""
 
     def write(self, file: Path) -> None:
         (staging := file.with_suffix(".new")).write_text(self.model_dump_json())
@@ -99,6 +102,8 @@ class Saver:
         worktree, lease = self.worktree, self.lease
         self.host.provided()
         self._repair_git()
+        if lease.reset_to:
+            self._reset(lease.reset_to)
         if modified(self.private.folder / "index") != lease.index:
             show_hidden_edits(self.git)
         in_submodules = self._set_submodules_aside()
@@ -130,6 +135,19 @@ class Saver:
             self.private.point_at(self.lease.pin, self.lease.branch)
             self.git("reset", "-q")
 
+    @contextmanager
+    def _rewriting_files(self, after_a_crash: str = "HEAD") -> Iterator[None]:
+        """Enter only once every edit is in a commit or set aside."""
+        self.lease.reset_to = after_a_crash
+        self.lease.write(self.worktree.lease)
+        yield
+        self.lease.reset_to = ""
+        self.lease.write(self.worktree.lease)
+
+    def _reset(self, commit: str = "HEAD") -> None:
+        with self._rewriting_files(commit):
+            self.git("reset", "-q", "--hard", commit)
+
     def _set_submodules_aside(self) -> SubmoduleWork | None:
         moved = self.worktree.nested.set_work_aside(self.lease.task_id)
         if not moved:
@@ -160,7 +178,7 @@ class Saver:
             return state
         if finished or any(touched):
             rescue(self.worktree, self.worktree.stage_all(), self._known, task_ref("unresolved", lease.task_id))
-        self.git("reset", "-q", "--hard")
+        self._reset()
         self.git("clean", "-ffdq")
         return self.worktree.status()
 
@@ -182,8 +200,7 @@ class Saver:
             if "timed out" in result.errors or tree == tried:
                 break
         self.lease.rejected, self._rejection = self.lease.rejected or (tree, head), tail(self.host.shown(result.output))
-        self.lease.write(self.worktree.lease)  # after the reset, nothing else names them
-        self.git("reset", "-q", "--hard")
+        self._reset()
         return head
 
     def _restore(self, head: str) -> str:
@@ -194,13 +211,14 @@ class Saver:
         made = dict.fromkeys([self.git.tip_of(name) or pin, head])
         for commit in made:  # whichever cannot be merged is then found among the strays
             self.git.set_ref(f"refs/heads/made-{commit}", commit)
-        self.git("checkout", "-q", "-f", "-B", name, pin)
         merge = ("merge", "-q", "--ff", "--no-edit", "--allow-unrelated-histories", "-Xtheirs")
-        for commit in made:
-            if self.git.run(*merge, commit, timeout=self.host.hook_timeout).code:
-                self.git("reset", "-q", "--hard")
-            else:
-                self.git("update-ref", "-d", f"refs/heads/made-{commit}")
+        with self._rewriting_files():
+            self.git("checkout", "-q", "-f", "-B", name, pin)
+            for commit in made:
+                if self.git.run(*merge, commit, timeout=self.host.hook_timeout).code:
+                    self.git("reset", "-q", "--hard")
+                else:
+                    self.git("update-ref", "-d", f"refs/heads/made-{commit}")
         self.worktree.nested.follow_index()
         return self.worktree.head()
 
@@ -229,7 +247,7 @@ class Saver:
             move_branch(self.host, lease.branch, lease.pin, head)
         except (Leak, Refused) as why:
             where = shelf.put(self.worktree, lease.rejected[0] if lease.rejected else self.git.tree("HEAD"), lease.pin)
-            self.git("reset", "-q", "--hard", lease.pin)
+            self._reset(lease.pin)
             if isinstance(why, Refused):
                 return Refused(f"{why}. The new edits are kept {where}, for its next call.")
             return Withheld(

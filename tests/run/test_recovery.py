@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests import soak
-from tests.support.helpers import APPROVE, WRITE, after_landing, eventually, running
+from tests.support.helpers import APPROVE, WRITE, after_landing, eventually, files_on, hook, running, wrap_git
 
 KILL = 'test -e "{0}/killed" || {{ touch "{0}/killed"; kill -9 $(cat "{0}/bucket") {1}; }}'
 
@@ -64,3 +64,21 @@ def test_a_lock_that_is_not_buckets_own_stays(repo, agent):
     killed_run(repo)
     lock = repo.write(".git/index.lock", "")
     assert repo.loop()["a"]["outcome"] == "waiting" and eventually(lock.exists)
+
+
+@pytest.mark.parametrize("why", ["unresolved", "refused by a hook"])
+def test_a_kill_while_a_merge_is_being_dropped_does_not_take_the_bases_work_out(repo, agent, monkeypatch, why):
+    repo.write("shared", "start\n"), repo.task("a"), repo.commit()
+    theirs = f"cd {repo.path}; echo mine >shared; echo mine >mine.txt; git add -A; git commit -qm Mine"
+    first = "true" if why == "unresolved" else "echo bad >shared"
+    agent.on(implement=f"echo a >shared; test -e {repo.path}/mine.txt || ({theirs})")
+    agent.on(resolve=f'if test -e "$here/killed"; then echo both >shared; else {first}; fi')
+    hook(repo, "pre-commit", "! grep -q bad shared")
+    # Git puts the files back first, and forgets the merge last.
+    half_a_reset = (
+        f'test -e .git/MERGE_HEAD && "$git" read-tree --reset -u HEAD && {{ {KILL.format(agent.folder, "$$")}; }}'
+    )
+    wrap_git(repo, monkeypatch, f'case "$*" in *"reset -q --hard"*) {half_a_reset};; esac; exec "$git" "$@"')
+    killed_run(repo)
+    assert repo.loop()["a"]["outcome"] == "merged"
+    assert "mine.txt" in files_on(repo, "main") and repo.read("shared") != "a\n"
