@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from .api.backlog import check_backlog as check_backlog
     from .api.backlog import list_tasks as list_tasks
     from .api.backlog import view_task as view_task
+    from .api.history import land_task as land_task
+    from .api.history import undo_task as undo_task
     from .api.planning import plan_tasks as plan_tasks
     from .api.pulls import list_pulls as list_pulls
     from .api.pulls import publish_pull as publish_pull
@@ -91,12 +93,12 @@ if TYPE_CHECKING:
     from .system.errors import BucketError as BucketError
     from .system.errors import Halt as Halt
     from .system.errors import Interrupted as Interrupted
+    from .system.files import admin_dir as admin_dir
     from .system.files import append_private as append_private
     from .system.files import private_dir as private_dir
     from .system.files import try_lock as try_lock
     from .system.files import write_atomic as write_atomic
     from .system.git import Git as Git
-    from .system.git import admin_dir as admin_dir
     from .system.git import is_ignored as is_ignored
     from .system.globs import matches as matches
     from .system.text import abridged as abridged
@@ -110,6 +112,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "api.asking": "build_plan draft_plan last_build resume_plan save_follow_ups save_plan_as_tasks",
     "api.backlog": "check_backlog list_tasks view_task",
+    "api.history": "land_task undo_task",
     "api.planning": "plan_tasks",
     "api.pulls": "list_pulls publish_pull reject_pull revise_pull show_pull",
     "api.readiness": "auto_define define_task ensure_ready",
@@ -137,8 +140,8 @@ _HOMES = {
     "rules.spec": "Spec",
     "system.child": "run_helper",
     "system.errors": "BucketError Halt Interrupted",
-    "system.files": "append_private private_dir try_lock write_atomic",
-    "system.git": "Git admin_dir is_ignored",
+    "system.files": "admin_dir append_private private_dir try_lock write_atomic",
+    "system.git": "Git is_ignored",
     "system.globs": "matches",
     "system.text": "abridged duration money one_line printable safe_name slugify",
 }

@@ -96,6 +96,26 @@ def bucket_task_paths(config: Config) -> list[str] | None:
 
 
 @hookspec(firstresult=True)
+def bucket_read_task_file(config: Config, path: str, content: bytes) -> Task | Problem | None:
+    """Source, optional. The task that this file would be with this content. `None` if it would be none.
+
+    When: another branch is checked out, and the base's file differs. Without this hook, such a task is held back.
+    Thread: any. An error: as for `bucket_list_tasks`.
+    """
+
+
+@hookspec(firstresult=True)
+def bucket_edit_task_file(config: Config, path: str, content: bytes, update: TaskUpdate) -> bytes | None:
+    """Source, optional. This content with the update applied, or `None` if that cannot be done. Write nothing.
+
+    The status `closed/done` closes the task, with `reason` as its note.
+    When: for the commit that lands or undoes the task, and in place of any write while another branch is checked
+    out. Without this hook, closing takes a commit of its own, and writes wait until the base is checked out.
+    Thread: any. An error: the task waits.
+    """
+
+
+@hookspec(firstresult=True)
 def bucket_execute(config: Config, request: AgentRequest) -> AgentResult | None:
     """Executor. Run one agent call to its end.
 

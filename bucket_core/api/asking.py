@@ -20,6 +20,7 @@ from ..model.report import Report
 from ..model.task import Task
 from ..project.load import Project
 from ..project.settings import read_text
+from ..rules.describing import EXAMPLE, trial_message
 from ..run.preflight import preflight
 from ..run.runner import Runner, exclusive
 from ..run.session import Session
@@ -52,7 +53,9 @@ def draft_plan(
     with Runner(project) as runner:
         in_worktree = choose_rung(runner.base, rung) is Rung.FULL and has_commits(runner.base)
         preflight(runner.host, runner.base if in_worktree else None)
-        if not in_worktree:
+        if in_worktree:
+            runner.committer.style_for(EXAMPLE, trial_message(EXAMPLE))
+        else:
             runner.agents.workers = FolderWorkers(runner.host, runner.journal)
         interviewer = Interviewer(runner.agents, idea, runner.base.tip() if in_worktree else "")
         if interview:

@@ -1,16 +1,18 @@
-"""Looking at, publishing, revising and rejecting pull requests. Nothing here merges one."""
+"""Looking at, publishing, revising and rejecting pull requests. Nothing here lands one."""
 
 from __future__ import annotations
 
 import shlex
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..model import results
 from ..model.state import PullRequest
-from ..model.task import Task, TaskUpdate
+from ..model.task import READY, Task, TaskUpdate
 from ..project.blame import Returns
 from ..project.load import Project
 from ..pulls.open import Proposer
+from ..pulls.stale import as_it_stands
 from ..pulls.sync import Fate, PullSync
 from ..rules.graph import waves
 from ..run.session import Session
@@ -31,6 +33,8 @@ class ShownPull(NamedTuple):
     diff: str
     merge_first: list[str]
     merge_command: str
+    land_command: str = ""
+    """For a local pull request."""
 
 
 def list_pulls(project: Project) -> list[ListedPull]:
@@ -39,20 +43,34 @@ def list_pulls(project: Project) -> list[ListedPull]:
         session.base.tip()
         pulls, tasks, sync = session.stacks.all(), session.source.read().tasks, PullSync(session.stacks, session.host)
         names = [name for wave in waves({name: pull.stacked_on for name, pull in pulls.items()}) for name in wave]
-        return [ListedPull(name, sync.fate(tasks.get(name), pulls[name])[0], pulls[name]) for name in names]
+        return [
+            ListedPull(
+                name, sync.fate(name, tasks.get(name), pulls[name])[0], as_it_stands(session.source, pulls[name], pulls)
+            )
+            for name in names
+        ]
 
 
 def show_pull(project: Project, name: Name) -> ShownPull:
     with Session(project) as session:
-        stacks = session.stacks
-        pull = stacks.get(session.source.read().resolve(as_text(name)))
-        below = list(stacks.among(pull.stacked_on))
-        fork = pull.onto if below else session.base.tip()
-        diff = session.host.git("diff", "--stat", "-p", *PLAIN_DIFF, f"{fork}...{stacks.tip_of(pull)}", "--")
-        command = f"git switch {shlex.quote(session.base.name)} && git merge --no-ff {shlex.quote(pull.branch)}"
-    if pull.url and "forge" in project.seats:
-        command = project.ask("forge", "bucket_merge_command", Returns(str | None), url=pull.url) or f"open {pull.url}"
-    return ShownPull(pull, diff, below, command)
+        stacks, base, task_id = session.stacks, session.base.tip(), session.source.read().resolve(as_text(name))
+        pull = as_it_stands(session.source, stacks.get(task_id), stacks.all())
+        below, tip = stacks.among(pull.stacked_on), stacks.tip_of(pull)
+        span = f"{session.starts.bridge(task_id, base, tip)}...{tip}"
+        diff = session.host.git("diff", "--stat", "-p", *PLAIN_DIFF, span, "--")
+        land = f"bucket land {shlex.quote(task_id)}"
+        merge = f"git switch {shlex.quote(session.base.name)} && git merge --no-ff {shlex.quote(pull.branch)}"
+        onto = stacks.combine(base, *map(stacks.tip_of, below.values())) or base
+        if not session.starts.is_clean(task_id, onto, tip):  # git would bring back what the base has dropped
+            merge = land
+    if pull.url:
+        offered = (
+            project.ask("forge", "bucket_merge_command", Returns(str | None), url=pull.url)
+            if "forge" in project.seats
+            else None
+        )
+        merge, land = offered or f"open {pull.url}", ""
+    return ShownPull(replace(pull, description=pull.text), diff, list(below), merge, land)
 
 
 def publish_pull(project: Project, name: Name) -> PullRequest:
@@ -61,20 +79,25 @@ def publish_pull(project: Project, name: Name) -> PullRequest:
         raise BucketError("no forge is set, so pull requests stay local. Set `forge`; `bucket plugins` lists them.")
     with Session(project) as session:
         task = session.source.find(as_text(name))
-        pull = Proposer(session.stacks, session.pool, session.runs).published(task.id, session.stacks.get(task.id))
+        pull = Proposer(session.stacks, session.pool, session.runs).published(task, session.stacks.get(task.id))
         session.bookkeeper.settle(task, results.PullUpdated({"url": pull.url, "note": pull.note}))
         if not pull.note:
-            session.writer.update(task, TaskUpdate(pr_url=pull.url), f"{task.id} is in review")
+            session.writer.update(task, TaskUpdate(pr_url=pull.url), f"link the pull request of task {task.id}")
     return pull
 
 
 def revise_pull(project: Project, name: Name, feedback: str = "") -> Task:
     """Send it back to its agent, on the same branch. Without feedback, the forge's reviews and red checks are used."""
     with Session(project) as session:
-        task = session.source.find(as_text(name))
+        backlog = session.source.read()
+        task = session.source.find(as_text(name), backlog)
         pull = session.stacks.get(task.id)
         if not feedback and pull.url and "forge" in project.seats:
             feedback = project.ask("forge", "bucket_pull_feedback", Returns(str | None), url=pull.url) or ""
+        if not feedback.strip() and pull.stale:  # the queue finds the conflict or the failure, and hands that on
+            for _, result in PullSync(session.stacks, session.host).restack(backlog, task.id):
+                session.bookkeeper.settle(task, result)
+                return task.model_copy(update={"status": READY})
         if not feedback.strip():
             raise BucketError(
                 f'there is no feedback to pass on. Give some: bucket pr revise {task.id} "what to change"'

@@ -83,4 +83,4 @@ def clean_up(project: Project) -> dict[str, str | None]:
     from ..run.session import Session
 
     with Session(project) as session:
-        return remove_unneeded(session.base, session.pool, session.states)
+        return remove_unneeded(session.stacks, session.pool)

@@ -7,9 +7,11 @@ from pydantic import ValidationError
 from ..model import results
 from ..model.config import complaints
 from ..model.state import Stage
-from ..model.task import BLOCKED, DONE, DRAFT, HUMAN_ONLY, READY, REVIEW, SUPERVISED, Task
+from ..model.task import BLOCKED, DONE, DRAFT, HUMAN_ONLY, OFF_BASE, READY, REVIEW, SUPERVISED, Task
 from ..project.load import Project
+from ..run.epics import close_finished_epics
 from ..run.session import Session
+from ..store.source import IF_DONE
 from ..system.errors import BucketError
 from ..system.text import one_line, slugify
 from .arguments import Name, Names, as_list, as_text
@@ -43,9 +45,14 @@ def create_task(
 def close_task(project: Project, name: Name, note: str = "Closed by hand.") -> Task:
     """Mark a task as done."""
     with Session(project) as session:
-        task = session.source.find(as_text(name))
+        backlog = session.source.read()
+        task = session.source.find(as_text(name), backlog)
         if not task.closed:
-            session.bookkeeper.settle(task, results.Closed(note))
+            landing = session.source.landings.of(task.id)
+            lost = landing.commit if landing and (landing.lost or task.status == BLOCKED) else ""
+            session.bookkeeper.settle(session.source.written(task.id) or task, results.Closed(note, lost))
+            backlog.set_status(task.id, DONE)
+            close_finished_epics(session.bookkeeper, backlog, [task.id])
     return task if task.closed else task.model_copy(update={"status": DONE, "reason": ""})
 
 
@@ -62,7 +69,7 @@ def retry_tasks(project: Project, names: Names | None = None, answer: str = "") 
             names = [t.id for t in backlog.tasks.values() if t.status == BLOCKED and t.autonomy != HUMAN_ONLY]
         tasks = {task.id: task for name in as_list(names) if (task := session.source.find(name, backlog))}
         for task in tasks.values():
-            _refuse_unless_retriable(task, session.source.can_update)
+            _refuse_unless_retriable(session.source.written(task.id) or task, session.source.can_update)
         return [reopen(session, task, answer) for task in tasks.values()]
 
 
@@ -71,6 +78,8 @@ def _refuse_unless_retriable(task: Task, can_reopen: bool) -> None:
         raise BucketError(f"{task.id} is human-only, so the loop never runs it")
     if task.status == REVIEW:
         raise BucketError(f'{task.id} has an open pull request. Use: bucket pr revise {task.id} "feedback"')
+    if task.status == OFF_BASE:
+        raise BucketError(f"{task.id} is held back: {task.reason}")
     if task.status not in (BLOCKED, READY, DONE):
         raise BucketError(
             f"{task.id} is {task.status or 'without a status'}, not blocked. Try: bucket define {task.id}"
@@ -80,8 +89,11 @@ def _refuse_unless_retriable(task: Task, can_reopen: bool) -> None:
 
 
 def reopen(session: Session, task: Task, answer: str) -> Task:
-    landing = session.base.landings().get(task.id) if session.project.git_dir else None
+    landing = session.source.landings.of(task.id)
     if session.project.git_dir and session.states.get(task.id).stage is Stage.BLOCKED:
-        session.pool.adopt_kept(task.id, session.config.branch_of(task.id), session.base.tip())
-    session.bookkeeper.settle(task, results.Retried(answer, landing.commit if landing else ""))
+        session.adopt_kept(task)
+    if landing and task.status == BLOCKED and task.reason:
+        answer = f"An earlier version landed, but {task.reason.partition(IF_DONE)[0]}\n{answer}".strip()
+    written = session.source.written(task.id) or task
+    session.bookkeeper.settle(written, results.Retried(answer, landing.commit if landing else ""))
     return task.model_copy(update={"status": READY, "reason": ""})

@@ -52,7 +52,7 @@ class Folder:
         written = [name for name, stamp in (self._state()["touched"] or {}).items() if stamp]
         return not written or any(os.path.lexists(self.shell.cwd / name) for name in written)
 
-    def begin(self, onto: str, subject: str, own_file: str | None) -> None:
+    def begin(self, onto: str, message: str, own_file: str | None) -> None:
         state = self._state()
         if state["before"] is None:  # otherwise a call was cut short, and its changes still count
             self.journal.note(self.key, state | {"before": self._scan()})
@@ -67,10 +67,10 @@ class Folder:
     def set_up(self, lines: list[str], for_verify: bool = False) -> None:
         run_setup(self.shell, lines)
 
-    def catch_up(self, onto: str) -> None:
+    def catch_up(self, onto: str, message: str) -> None:
         """There is only one line of work here."""
 
-    def merge(self, onto: str) -> list[str]:
+    def merge(self, onto: str, message: str) -> list[str]:
         return []
 
     def start_afresh(self, commit: str = "") -> None:
@@ -80,7 +80,7 @@ class Folder:
         """What verify changes stays in the folder, and is never counted as work."""
         return []
 
-    def settle_verifys_changes(self, keep: bool, onto: str, own_file: str | None) -> None:
+    def settle_verifys_changes(self, keep: bool, onto: str, message: str, own_file: str | None) -> None:
         """There are none to settle."""
 
 

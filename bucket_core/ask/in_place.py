@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from ..attempt.calls import Agents
-from ..git.base import TASK_TRAILER, Base
+from ..git.base import Base
+from ..git.committing import Committer
 from ..landing.checks import ChangeChecker
+from ..landing.history import trailers_for
 from ..model import results
 from ..model.config import Check
 from ..model.job import Assignment, Job
+from ..model.message import Message, Style
 from ..model.results import Checked, Position, Result
-from ..model.state import Ending, Stage, TaskState
+from ..model.state import Ending, Stage
 from ..model.task import Task
 from ..rules import delivery
+from ..rules.describing import EXAMPLE, of_task, trial_message
+from ..rules.messages import written
 from ..system.errors import BucketError
 from ..system.git import Git, literal
-from ..system.text import one_line, tail
+from ..system.text import tail
 from ..verify.blame import Blame
 from ..verify.commands import commands_for
 from .folder import FolderWorkers
@@ -53,18 +59,28 @@ def choose_rung(base: Base, wanted: str | None) -> Rung:
 def root_commit(base: Base) -> None:
     """A new repository needs a commit to branch from. It is empty, so nothing of the user's goes into it."""
     if not has_commits(base):
-        base.git("commit", "-q", "--allow-empty", "--only", "-m", "chore: start the project", timeout=base.timeout)
+        message = written(Message("Start the project"), Style(base.config.commit_message), EXAMPLE)
+        base.git("commit", "-q", "--allow-empty", "--only", "-m", message, timeout=base.timeout)
 
 
 class InPlace:
     """Implements `Workspace`."""
 
-    def __init__(self, folders: FolderWorkers, agents: Agents, checker: ChangeChecker, base: Base, rung: Rung) -> None:
-        self.folders, self.agents, self.checker, self.base, self.rung = folders, agents, checker, base, rung
+    def __init__(
+        self, folders: FolderWorkers, agents: Agents, checker: ChangeChecker, committer: Committer, rung: Rung
+    ) -> None:
+        self.folders, self.agents, self.checker, self.committer, self.rung = folders, agents, checker, committer, rung
+        self.base = committer.base
         self.host, self.blame = folders.host, Blame(folders.host)
 
-    def find_landed(self, task: Task, state: TaskState) -> None:
+    def find_landed(self, task: Task) -> None:
         """The schedule has looked in the folder already."""
+
+    def style_for(self, task: Task) -> Style:
+        """The hooks are asked in the checkout, where they will run."""
+        if self.rung is Rung.INLINE:
+            return Style()
+        return self.committer.style_for(task, trial_message(task), in_checkout=True)
 
     def locate(self, assignment: Assignment, checks: Sequence[Check]) -> tuple[Position, bool]:
         return Position(self.folders.of(assignment.id).tip, ""), False
@@ -103,7 +119,9 @@ class InPlace:
         paths = literal(sorted(changed - theirs - set(self.host.provided().copies)))
         if paths:
             git("add", "-A", "--", *paths)
-        message = f"feat: {one_line(assignment.task.title)}\n\n{TASK_TRAILER}: {assignment.id}\n"
+        assert assignment.started
+        said = replace(of_task(assignment.task, assignment.paths), trailers=trailers_for(assignment))
+        message = self.host.shown(written(said, assignment.started.style, assignment.task))
         # On this rung the work itself is done in the checkout, and the hooks need the files that only it has.
         done = git.with_hooks({}).run(
             "commit", "-q", "--allow-empty", "--only", "-F-", "--", *paths, stdin=message, timeout=self.base.timeout

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..attempt.replies import Reply
-from ..git.merges import merged_into
+from ..git.merges import taken_by
 from ..model import results
 from ..model.events import Planned
 from ..model.job import Assignment, Question
@@ -43,7 +43,7 @@ class Waves:
         self.in_place: InPlace | None = None
         if build.rung is not Rung.FULL:
             runner.agents.workers = folders = FolderWorkers(runner.host, runner.journal)
-            self.in_place = InPlace(folders, runner.agents, runner.checker(), runner.base, build.rung)
+            self.in_place = InPlace(folders, runner.agents, runner.checker(), runner.committer, build.rung)
         self.engine = runner.engine(self.in_place or runner.branches(self.verifier), resolve=lambda task: task)
 
     def go(self) -> None:
@@ -100,17 +100,20 @@ class Waves:
         if self.in_place and self.build.rung is Rung.INLINE:
             return state.stage is Stage.DONE and self.in_place.folders.of(task.id).still_there()
         base = runner.base.tip()
-        if task.id in runner.base.landings() or (state.landed and git.contains(base, state.landed)):
+        if (landing := runner.source.landings.of(task.id)) and landing.lost:  # to resume is to ask for it again
+            runner.bookkeeper.settle(task, results.Superseded(landing.commit))
+            return False
+        if landing or (state.landed and git.contains(base, state.landed)):
             return True
         begun_again = bool(state.attempt.tip) and not state.attempt.over
         if self.in_place or state.ending is not Ending.NEEDS_MERGE or begun_again:
             return False
         # A person was told to merge it, and may have deleted its branch since.
         tip = git.tip_of(runner.config.branch_of(task.id)) or git.resolve(f"{state.attempt.tip or '-'}^{{commit}}")
-        if not tip or not merged_into(git, base, tip):
+        if not tip or not (commit := taken_by(git, base, runner.starts.bridge(task.id, base, tip), tip)):
             return False
         if state.stage is not Stage.DONE:
-            runner.bookkeeper.settle(task, results.Landed("a person merged it", base, "Merged by a person."))
+            runner.bookkeeper.settle(task, results.Landed("a person merged it", commit, "Merged by a person."))
         return True
 
     def _build(self, buckets: list[Bucket]) -> bool:
@@ -121,7 +124,7 @@ class Waves:
         wave = [self._assignment(bucket) for bucket in buckets]
         if not self.in_place:
             for assignment in wave:
-                runner.pool.adopt_kept(assignment.id, assignment.branch, runner.base.tip())
+                runner.adopt_kept(assignment.task)
             if runner.config.verify:
                 self.verifier.check_base(runner.project.checks(wave[0].task) or ())
         departures = self._run(wave)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from ..model.agent import AgentResult
 from ..model.config import Agent, Config
+from ..project.load import Project
 from ..system.control import Control, Stopped
 from ..system.text import money
 
@@ -17,13 +18,18 @@ LONGEST_WAIT = 24 * 3600
 
 
 class Budget:
-    def __init__(self, config: Config, notice: Callable[[str], None]) -> None:
-        self.config, self.notice = config, notice
+    def __init__(self, project: Project, notice: Callable[[str], None]) -> None:
+        self.project, self.notice = project, notice
         self.cost, self.tokens = 0.0, 0
         self._paused: dict[str | None, float] = {}
         self._limited: dict[str | None, tuple[float, int]] = {}
         self._warned = False
         self._lock = threading.Lock()
+
+    @property
+    def config(self) -> Config:
+        """A cap may be lowered during the run."""
+        return self.project.config
 
     def spent(self) -> str | None:
         """Which cap has been reached."""

@@ -75,4 +75,4 @@ class Definer:
 
     def write(self, task: Task, texts: Mapping[str, str], note: str = "") -> None:
         body = Spec(task.body).with_sections(texts, note)
-        self.writer.update(task, TaskUpdate(body=body), f"{'auto-define' if note else 'define'} {task.id}")
+        self.writer.update(task, TaskUpdate(body=body), f"{'auto-define' if note else 'define'} task {task.id}")

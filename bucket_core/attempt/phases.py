@@ -14,7 +14,9 @@ from ..model.agent import AgentResult, Failure
 from ..model.job import Job
 from ..model.results import Position, Result, Work
 from ..model.state import Stage
-from ..system.text import listing, one_line, tail
+from ..rules.describing import of_step
+from ..rules.messages import written
+from ..system.text import listing, tail
 from ..verify.commands import commands_for, verify
 from .executing import call_agent
 from .replies import Reply
@@ -30,14 +32,14 @@ class Place(Protocol):
     shell: Shell
     tip: str
 
-    def catch_up(self, onto: str) -> None: ...
-    def merge(self, onto: str) -> list[str]: ...
+    def catch_up(self, onto: str, message: str) -> None: ...
+    def merge(self, onto: str, message: str) -> list[str]: ...
     def set_up(self, lines: list[str], for_verify: bool = False) -> None: ...
-    def begin(self, onto: str, subject: str, own_file: str | None) -> None: ...
+    def begin(self, onto: str, message: str, own_file: str | None) -> None: ...
     def save(self, finished: bool = True) -> None: ...
     def start_afresh(self, commit: str = "") -> None: ...
     def after_verify(self) -> list[str]: ...
-    def settle_verifys_changes(self, keep: bool, onto: str, own_file: str | None) -> None: ...
+    def settle_verifys_changes(self, keep: bool, onto: str, message: str, own_file: str | None) -> None: ...
 
 
 class _Ended(Exception):
@@ -45,6 +47,10 @@ class _Ended(Exception):
 
     def __init__(self, result: Result) -> None:
         self.result = result
+
+
+def _message(job: Job, step: str) -> str:
+    return written(of_step(job.task, step), job.style, job.task)
 
 
 class Phases:
@@ -80,7 +86,7 @@ class Phases:
         return replace(result, work=work, agent=self._agent)
 
     def implement(self, job: Job) -> Result:
-        self.place.catch_up(job.onto)
+        self.place.catch_up(job.onto, _message(job, "resolve"))
         self._try_to_set_up(job)
         return results.Built(tail(self._call_agent(job).text, 2000))
 
@@ -88,7 +94,7 @@ class Phases:
         if job.control:
             return self._verify_control(job)
         if job.catch_up:
-            self.place.catch_up(job.onto)
+            self.place.catch_up(job.onto, _message(job, "resolve"))
         if job.afresh:
             self.place.start_afresh()
         for _ in range(MOST_REWRITES + 1):
@@ -97,8 +103,8 @@ class Phases:
                 break
         if changed:
             result = results.Red(f"verify changes {listing(changed)} each time that it runs. Git should ignore that.")
-        before = self.place.tip
-        self.place.settle_verifys_changes(isinstance(result, results.Green), job.onto, job.task.path)
+        before, passed = self.place.tip, isinstance(result, results.Green)
+        self.place.settle_verifys_changes(passed, job.onto, _message(job, "verify"), job.task.path)
         self._rewritten = self.place.tip != before
         return result
 
@@ -119,7 +125,7 @@ class Phases:
         return results.Red(verification.failure) if verification.failure else results.Green()
 
     def fix(self, job: Job) -> Result:
-        self.place.catch_up(job.onto)
+        self.place.catch_up(job.onto, _message(job, "resolve"))
         self._try_to_set_up(job)
         self._call_agent(job)
         return results.Fixed()
@@ -136,7 +142,7 @@ class Phases:
 
     def resolve(self, job: Job) -> Result:
         self._try_to_set_up(job)
-        if conflicts := self.place.merge(job.onto):
+        if conflicts := self.place.merge(job.onto, _message(job, "resolve")):
             self._call_agent(job, conflicts=conflicts)
         return results.Resolved()
 
@@ -150,8 +156,8 @@ class Phases:
 
     def _call_agent(self, job: Job, **values: object) -> Reply:
         """Whatever the agent did is saved, however the call ends."""
-        before, subject = self.place.tip, one_line(f"chore: {job.role}: {job.task.title or job.task.id}", 72)
-        self.place.begin(job.onto, subject, job.task.path)
+        before = self.place.tip
+        self.place.begin(job.onto, _message(job, job.stage), job.task.path)
         try:
             self._agent, reply = call_agent(self.place.shell, job, verify=[c.run for c in job.checks], **values)
         finally:

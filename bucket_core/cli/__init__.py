@@ -17,6 +17,7 @@ MODULES = {
     "readiness": "ensure-ready auto-define define",
     "running": "loop stop retry",
     "morning": "status logs report clean",
+    "history": "land undo",
     "pr": "pr",
     "ask": "ask",
 }

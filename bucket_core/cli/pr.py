@@ -31,7 +31,10 @@ def list_(as_json: bool) -> None:
     listed = pulls.list_pulls(open_project())
     if as_json:
         return say_json([{"id": name, "state": state, **asdict(pull)} for name, state, pull in listed])
-    rows = [(name, state, pull.url or pull.branch, pull.title) for name, state, pull in listed]
+    rows = [
+        (name, "stale" if pull.stale and state == "open" else state, pull.url or pull.branch, pull.title)
+        for name, state, pull in listed
+    ]
     say(table(rows) or "No pull request is open.")
 
 
@@ -42,9 +45,20 @@ def show(name: str) -> None:
 
     Example: bucket pr show add-csv-export
     """
-    pull, diff, below, command = pulls.show_pull(open_project(), name)
-    first = f"Merge {', '.join(below)} first. " if below else ""
-    parts = [f"# {pull.title}", pull.description.strip(), diff, pull.note, f"{first}To merge it:\n  {command}"]
+    pull, diff, below, merge, land = pulls.show_pull(open_project(), name)
+    ways = [f"Merge {', '.join(below)} first."] if below else []
+    if land:
+        ways.append(f"To verify it on the newest base, and land it:\n  {land}")
+    if merge != land:
+        ways.append(f"To merge it{' yourself' if land else ''}:\n  {merge}")
+    parts = [
+        f"# {pull.title}",
+        pull.description.strip(),
+        diff,
+        pull.stale.partition("\n")[2],
+        pull.note,
+        "\n".join(ways),
+    ]
     say("\n\n".join(filter(None, parts)))
 
 
@@ -64,7 +78,8 @@ def publish(name: str) -> None:
 @task_argument
 @click.argument("feedback", required=False, default="")
 def revise(name: str, feedback: str) -> None:
-    """Send it back to the agent at the next loop. Without FEEDBACK, the forge's reviews and red checks are used.
+    """Send it back to the agent at the next loop. Without FEEDBACK, it gets the forge's reviews and red
+    checks, or what makes it stale.
 
     Example: bucket pr revise add-csv-export "Quote every field"
     """

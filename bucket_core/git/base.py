@@ -6,30 +6,23 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
-from ..model.task import Task
 from ..system import orphans
 from ..system.errors import BucketError
-from ..system.files import locked, private_dir
-from ..system.git import admin_dir, literal
+from ..system.files import admin_dir, locked, private_dir
+from ..system.git import literal
 from ..system.text import tail
+from .base_branch import BaseBranch
 from .host import Host
 from .repair import remove_locks, undo_fast_forward
 
-TASK_TRAILER, SPEC_TRAILER = "Bucket-Task", "Bucket-Spec"
 UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
 class Refused(BucketError):
     """The checkout is in no state to take this now. Nothing was changed."""
-
-
-class Landing(NamedTuple):
-    commit: str
-    digest: str
 
 
 class Notes(Protocol):
@@ -39,10 +32,10 @@ class Notes(Protocol):
     def recall(self, key: str) -> Any: ...
 
 
-class Base:
+class Base(BaseBranch):
     def __init__(self, host: Host, journal: Notes) -> None:
-        self.git, self.config, self.journal, self.notice = host.git, host.config, journal, host.notice
-        self.in_repository = host.project.git_dir is not None
+        super().__init__(host.project, host.git)
+        self.journal, self.notice = journal, host.notice
         self.timeout = host.hook_timeout
         self.foreign_moves = 0
         self.foreign_paths: list[str] = []
@@ -51,19 +44,6 @@ class Base:
         self._seen: set[str] = set()
         self.in_process = threading.RLock()
         """Held while this process writes to the checkout."""
-        self._landings: dict[str, Landing] = {}
-        self._scanned: str | None = None
-        self._scanning = threading.Lock()
-
-    @cached_property
-    def name(self) -> str:
-        if not self.in_repository:
-            raise BucketError(f"{self.config.root} is not in a git repository. Run `git init` and make a commit.")
-        return self.config.base or self.git.branch() or ""
-
-    @property
-    def ref(self) -> str:
-        return f"refs/heads/{self.name}"
 
     def tip(self) -> str:
         if (tip := self.git.resolve(self.ref)) in self._seen:
@@ -99,41 +79,6 @@ class Base:
             return f"`{self.name}` has no commit yet. Make one: git add -A && git commit -m 'Start'"
         return f"the base branch `{self.name}` does not exist. Create it, or correct `base` in bucket.toml."
 
-    def landings(self) -> dict[str, Landing]:
-        """The tasks that git says have landed. Only first parents count, so an agent cannot forge one."""
-        with self._scanning:
-            tip = self.git.resolve(self.ref) or self.tip()
-            if tip == self._scanned:
-                return self._landings
-            if self._scanned and self.git.contains(tip, self._scanned):
-                self._landings = self._landings | self._landings_in(f"{self._scanned}..{tip}")
-            else:
-                self._landings = self._landings_in(tip)
-            self._scanned = tip
-            return self._landings
-
-    def _landings_in(self, span: str) -> dict[str, Landing]:
-        fields = "%x00".join(f"%(trailers:key={key},valueonly,separator=%x01)" for key in (TASK_TRAILER, SPEC_TRAILER))
-        options = ("--first-parent", "--reverse", "--no-commit-header", f"--grep=^{TASK_TRAILER}: ")
-        found: dict[str, Landing] = {}
-        for line in self.git("rev-list", *options, f"--format=%H%x00{fields}", span).split("\n"):
-            if line.count("\0") == 2:
-                commit, ids, digest = line.split("\0")
-                found.update(dict.fromkeys(ids.split("\1"), Landing(commit, digest)))
-        return found
-
-    def refuse_if_outdated(self, task: Task | None) -> None:
-        """On a branch that predates an edit of the spec, the task's file must not pass for a newer edit."""
-        if not task or not task.path or not self.in_repository or self.at_home():
-            return
-        tip = self.tip()
-        on_base, here = self.git.read(f"{tip}:{task.path}"), self.git.resolve(f"HEAD:{task.path}")
-        if on_base is None or "".join(on_base.decode(errors="replace").split()).endswith("".join(task.body.split())):
-            return  # at most its frontmatter differs
-        fork = self.git.run("merge-base", "HEAD", tip).text
-        if fork and here == self.git.resolve(f"{fork}:{task.path}") != self.git.resolve(f"{tip}:{task.path}"):
-            raise Refused(f"{self.name} has a newer {task.path} than your checkout. Switch to {self.name}.")
-
     @contextmanager
     def writing(self) -> Iterator[None]:
         """The one lock that all commands share. Whoever takes it first repairs a write that was cut short."""
@@ -142,6 +87,12 @@ class Base:
                 self._repair(Path(write["checkout"]), write["since"], write.get("move"))
                 self.journal.note("checkout-write", None)
             yield
+
+    def repair(self) -> None:
+        """Call before reading tasks, since a landing that was cut short may have closed one."""
+        if self.journal.recall("checkout-write"):
+            with self.writing():
+                pass
 
     def _repair(self, checkout: Path, since: float, move: list[str] | None) -> None:
         orphans.end_orphans(self.config.state_dir)
@@ -165,11 +116,6 @@ class Base:
         yield
         self.journal.note("checkout-write", None)
 
-    def at_home(self) -> bool:
-        """Whether the user's checkout is on the base. Git is started only if HEAD's file cannot tell."""
-        head = (admin_dir(self.config.root) / "HEAD").read_bytes().strip()
-        return self.git.branch() == self.name if head.endswith(b"/.invalid") else head == f"ref: {self.ref}".encode()
-
     def checkout(self) -> Path | None:
         """Where the base is checked out. Raises while a person is in the middle of something with it."""
         checkouts = {self.config.root: self.name} if self.at_home() else self.git.checkouts()
@@ -184,6 +130,17 @@ class Base:
             ):
                 raise Refused(f"a merge, rebase or bisection is under way in {path}")
         return next((path for path, branch in checkouts.items() if branch == self.name and path.is_dir()), None)
+
+    def has_edits_to(self, path: str) -> bool:
+        """Whether a person's uncommitted edits of this file would be in the way of a fast-forward."""
+        checkout = self.checkout()
+        return checkout is not None and not self.is_as_committed(checkout / path, f"{self.ref}:{path}")
+
+    def is_as_committed(self, file: Path, name: str) -> bool:
+        committed = self.git.read(name)
+        if committed is None or not file.is_file():
+            return False
+        return file.read_bytes().replace(b"\r\n", b"\n") == committed.replace(b"\r\n", b"\n")
 
     def advance(self, old: str, new: str) -> None:
         """Fast-forward. The caller holds `writing` and has seen the tip at `old`."""

@@ -44,23 +44,23 @@ class Branch:
         self.worktree.switch(commit or self.tip, None if commit else self.name)
         self._after_verify = ""
 
-    def begin(self, onto: str, subject: str, own_file: str | None = None) -> None:
+    def begin(self, onto: str, message: str, own_file: str | None = None) -> None:
         """Call before an agent runs."""
         self.worktree.copies.lend_agent_files()
-        self.take_lease(onto, subject, own_file)
+        self.take_lease(onto, message, own_file)
         self.worktree.nested.note_state()
         shelf = Shelf(self.host, self.task_id)
         if not (self.worktree.private.folder / "MERGE_HEAD").exists():
             shelf.lay_out(self.worktree)
             shelf.clear()
 
-    def take_lease(self, onto: str, subject: str, own_file: str | None = None) -> None:
+    def take_lease(self, onto: str, message: str, own_file: str | None = None) -> None:
         lease = Lease(
             task_id=self.task_id,
             branch=self.name,
             pin=self.tip,
             onto=onto,
-            subject=self.host.shown(subject),
+            subject=self.host.shown(message),
             own_file=own_file,
             conflicts=self._conflicts,
             since=time.time() - CLOCK_SLACK,
@@ -80,9 +80,9 @@ class Branch:
         """What was committed in this worktree since it was switched to the branch."""
         return {commit for commit, action in reflog_of(self.git) if action.startswith("commit")}
 
-    def merge(self, onto: str) -> list[str]:
+    def merge(self, onto: str, message: str) -> list[str]:
         """Merge `onto` in. Conflicts are left in the files for an agent, and their paths returned."""
-        if merged := self.repo.combine(self.tip, onto):
+        if merged := self.repo.combine(self.tip, onto, message=self.host.shown(message)):
             self._move(merged)
             return []
         self.worktree.clean = False
@@ -93,13 +93,13 @@ class Branch:
         conflicts = self.worktree.status().unmerged
         self._conflicts = {path: modified(self.worktree.path / path) for path in conflicts}
         if not conflicts:
-            self.take_lease(onto, f"Merge commit '{onto[:12]}' into {self.name}")
+            self.take_lease(onto, message)
             self.save()
         return conflicts
 
-    def catch_up(self, onto: str) -> None:
+    def catch_up(self, onto: str, message: str) -> None:
         """Merge `onto` in if that is free of conflicts."""
-        self._move(self.repo.combine(self.tip, onto) or self.tip)
+        self._move(self.repo.combine(self.tip, onto, message=self.host.shown(message)) or self.tip)
 
     def _move(self, commit: str) -> None:
         if commit != self.tip:
@@ -123,13 +123,13 @@ class Branch:
         before, self._after_verify = self._after_verify or self.tip, self.git("write-tree")
         return self.git.changed(before, self._after_verify)
 
-    def settle_verifys_changes(self, keep: bool, onto: str, own_file: str | None) -> None:
+    def settle_verifys_changes(self, keep: bool, onto: str, message: str, own_file: str | None) -> None:
         if not self._after_verify:
             return
         self._after_verify = ""
         if not keep:
             self.git("reset", "-q", "--hard")
             return
-        self.take_lease(onto, "chore: add the changes that verify makes", own_file)
+        self.take_lease(onto, message, own_file)
         self.worktree.nested.note_state()
         self.save()

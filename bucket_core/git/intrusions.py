@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..system.git import admin_dir
+from ..system.files import admin_dir
 from ..system.globs import matches
 from .base import Base
 from .host import Host

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 
-from ..system.git import LARGE_FILE, PLAIN_DIFF, Git, literal
+from ..system.git import LARGE_FILE, PLAIN_DIFF, Git, Merged, literal
 
 
 def difference(git: Git, onto: str, tip: str) -> tuple[list[str], str]:
@@ -20,18 +21,58 @@ def difference(git: Git, onto: str, tip: str) -> tuple[list[str], str]:
     return sorted([*listing.split("\0")[1::2], *large], key=os.fsencode), "\n".join(filter(None, [patch, *stubs]))
 
 
-def merged_into(git: Git, base: str, tip: str, since: str = "") -> bool:
-    """Whether the base took a branch: by a merge, a rebase or a squash, whatever was changed afterwards."""
-    if git.contains(base, tip):
-        return True
-    fork = git.run("merge-base", base, tip).text
-    if not fork or not (paths := git.changed(fork, tip)):
+def applied(git: Git, start: str, end: str, onto: str) -> Merged:
+    """`onto`, with the change from `start` to its descendant `end`. Before 2.40, git can be given no merge base."""
+    return git.merge(trial_merge(git, git.tree(onto), start), end)
+
+
+def reversed_onto(git: Git, before: str, after: str, onto: str) -> Merged:
+    """`onto`, with the change from the files `before` to the commit `after` taken out."""
+    return applied(git, after, trial_merge(git, git.tree(before), after), onto)
+
+
+def _changes_nothing(git: Git, merged: Merged, commit: str, ignored: Callable[[str], bool]) -> bool:
+    return all(map(ignored, [*merged.conflicts, *git.changed(commit, merged.tree)]))
+
+
+def is_taken_out(git: Git, commit: str, tip: str, ignored: Callable[[str], bool]) -> bool:
+    """Whether nothing is left at `tip` of what the commit changed."""
+    parent = git.resolve(f"{commit}^")
+    paths = {path for path in git.changed(parent, commit) if not ignored(path)} if parent else set()
+    if not parent or not paths or not paths <= set(git.changed(commit, tip)):
         return False
-    if not git("rev-list", "--cherry-pick", "--right-only", "--no-merges", f"{base}...{tip}"):
-        return True
+    return _changes_nothing(git, reversed_onto(git, parent, commit, tip), tip, ignored)
+
+
+def taken_by(
+    git: Git, base: str, start: str, tip: str, since: str = "", ignored: Callable[[str], bool] = lambda _: False
+) -> str | None:
+    """The commit with which the base took a change: by a merge, a rebase or a squash, whatever came afterwards.
+
+    The change is what `tip` adds to its common ancestor with `start`. Commits up to `since` are known not to have it.
+    """
+    if git.contains(base, tip):
+        return _merge_of(git, base, tip)
+    fork = git.run("merge-base", start, tip).text
+    paths = [path for path in git.changed(fork, tip) if not ignored(path)] if fork else []
+    if not paths:
+        return None
     known = [f"^{since}"] if since and git.resolve(f"{since}^{{commit}}") else []
-    candidates = git.commits(base, f"^{fork}", *known, "--", *literal(p for p in paths if "\n" not in p))
-    return any(git.merge_trees(commit, tip)[0] == git.tree(commit) for commit in reversed(candidates))
+    # A rebased copy of an older commit may well have the lines that the change puts back.
+    newer = ("rev-list", "--left-only", "--cherry-pick", "--topo-order", "--stdin")
+    span = [f"{base}...{fork}", *known, "--", *literal(path for path in paths if "\n" not in path)]
+    candidates = git(*newer, stdin="".join(f"{line}\n" for line in span)).split()
+    for commit in reversed(candidates):
+        if _changes_nothing(git, applied(git, fork, tip, commit), commit, ignored):
+            return commit
+    one_by_one = ("rev-list", "--cherry-pick", "--right-only", "--no-merges", f"{base}...{tip}", f"^{fork}")
+    return candidates[0] if candidates and not git(*one_by_one) else None
+
+
+def _merge_of(git: Git, base: str, tip: str) -> str:
+    after = set(git("rev-list", "--ancestry-path", f"{tip}..{base}").split())
+    on_line = [commit for commit in git("rev-list", "--first-parent", f"{tip}..{base}").split() if commit in after]
+    return on_line[-1] if on_line and git.resolve(f"{on_line[-1]}^") != tip else tip
 
 
 def trial_merge(git: Git, tree: str, *parents: str) -> str:

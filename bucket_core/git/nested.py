@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from ..system.files import delete
-from ..system.git import Git, GitError, admin_dir, literal
+from ..system.files import admin_dir, delete
+from ..system.git import Git, GitError, literal
 from .host import Host
 from .settings import NOWHERE
 

@@ -18,7 +18,6 @@ from ..system.git import GitError
 from ..system.text import safe_name
 from .base import Refused
 from .branch import Branch
-from .copies import SetupError
 from .host import Host
 from .linked import convert_linked_worktrees
 from .saving import NotSaved, Saver
@@ -60,19 +59,20 @@ class Pool:
                 self._idle.append(worktree)
 
     @contextmanager
-    def for_hooks(self, commit: str, untouched: bool = False) -> Iterator[Worktree]:
-        """A worktree in which git's hooks can run, as they would in the user's checkout."""
+    def borrowed(self) -> Iterator[Worktree]:
         worktree = self.take()
         try:
-            if untouched:
-                worktree.remove()
-            worktree.switch(commit)
-            with suppress(SetupError):  # it is here for the hooks' sake, and verify finds who broke it
-                worktree.set_up(self.host.config.setup)
-            worktree.clean = False
             yield worktree
         finally:
             self.give_back(worktree)
+
+    @contextmanager
+    def for_hooks(self, commit: str, untouched: bool = False) -> Iterator[Worktree]:
+        with self.borrowed() as worktree:
+            if untouched:
+                worktree.remove()
+            worktree.prepare_for_hooks(commit)
+            yield worktree
 
     @contextmanager
     def temporary(self) -> Iterator[Worktree]:
@@ -154,16 +154,22 @@ class Pool:
 
     def keep(self, task_id: str, commit: str) -> Path:
         """Lay a task's work out for a person to inspect, with any uncommitted edits. This holds no slot."""
-        worktree = Worktree(self.host, self.home / f"kept-{safe_name(task_id)}")
+        worktree = Worktree(self.host, self._kept_path(task_id))
         with worktree.git:
             self._move_aside_if_unsaved(worktree)
             worktree.switch(commit)
             Shelf(self.host, task_id).lay_out(worktree)
         return worktree.path
 
-    def adopt_kept(self, task_id: str, branch: str, base: str) -> None:
+    def has_kept(self, task_id: str) -> bool:
+        return self._kept_path(task_id).exists()
+
+    def _kept_path(self, task_id: str) -> Path:
+        return self.home / f"kept-{safe_name(task_id)}"
+
+    def adopt_kept(self, task_id: str, branch: str, base: str, message: str) -> None:
         """Put what a person did in a kept worktree onto the task's branch, unless that has moved on since."""
-        path, git = self.home / f"kept-{safe_name(task_id)}", self.host.git
+        path, git = self._kept_path(task_id), self.host.git
         if not path.exists() or git.checkout_of(branch):
             return
         worktree = Worktree(self.host, path)
@@ -172,7 +178,7 @@ class Pool:
             if worktree.exists and self.unsaved(worktree) and (not tip or worktree.git.contains(worktree.head(), tip)):
                 worktree.private.point_at(worktree.head(), branch)
                 place = Branch(worktree, task_id, branch, tip or base)
-                place.take_lease(place.tip, f"chore: edits by hand for {task_id}")
+                place.take_lease(place.tip, message)
                 Shelf(self.host, task_id).clear()  # those edits are among these
                 place.save()
 

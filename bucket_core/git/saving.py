@@ -51,7 +51,7 @@ class Lease(BaseModel):
     pin: str
     onto: str
     subject: str
-    """For the commit of whatever the agent leaves uncommitted."""
+    """The message for the commit of whatever the agent leaves uncommitted."""
     own_file: str | None = None
     """The task's file, whose edits are dropped."""
     conflicts: dict[str, int] = {}
@@ -194,7 +194,7 @@ class Saver:
         for _ in range(2):  # a formatting hook fixes the files and fails the first time
             if tree == self.git.tree(head) and not (self.private.folder / "MERGE_HEAD").exists():
                 return head
-            if not (result := self.worktree.committing("commit", "-q", "-m", message)).code:
+            if not (result := self.worktree.committing("commit", "-q", "--cleanup=whitespace", "-m", message)).code:
                 return self.worktree.head()
             tried, tree = tree, self.worktree.stage_all()
             if "timed out" in result.errors or tree == tried:
@@ -237,7 +237,7 @@ class Saver:
         if content == self.git.resolve(f"{fork}:{path}"):
             return head
         self.git("restore", f"--source={fork}", "--staged", "--worktree", "--", *literal([path]))
-        return self._commit("chore: leave the task file to Bucket")
+        return self._commit(self.lease.subject)
 
     def _deliver(self, head: str) -> BucketError | None:
         """Move the branch in the user's repository. What cannot go there is shelved for the next call."""

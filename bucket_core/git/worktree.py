@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ..system.files import delete, private_dir
 from ..system.git import GitError, Result, literal
-from .copies import Copies
+from .copies import Copies, SetupError
 from .host import Host
 from .nested import Nested
 from .private import PrivateGit
@@ -83,6 +84,13 @@ class Worktree:
         if lines:
             self.clean = False
         self.setup.run(lines, for_verify)
+
+    def prepare_for_hooks(self, commit: str) -> None:
+        """So that git's hooks can run here as they would in the user's checkout."""
+        self.switch(commit)
+        with suppress(SetupError):  # verify finds who broke it
+            self.set_up(self.config.setup)
+        self.clean = False
 
     def head(self) -> str:
         return head_of(self.git)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ..git.base import Base
 from ..model import results
 from ..model.job import Assignment
 from ..model.results import Result
@@ -11,21 +10,29 @@ from ..model.task import Task
 from ..rules import delivery
 from ..store.source import Source
 from ..store.states import States
+from .riders import Riders
+from .rule_watch import RuleWatch
 
 
 class Gate:
-    def __init__(self, source: Source, states: States, base: Base) -> None:
-        self.source, self.states, self.base, self.git = source, states, base, base.git
-        self.project = source.project
+    def __init__(self, source: Source, states: States, rules: RuleWatch, riders: Riders) -> None:
+        self.source, self.states, self.rules, self.riders = source, states, rules, riders
+        self.project, self.git = source.project, rules.base.git
 
     def obstacle(self, assignment: Assignment) -> Result | None:
-        task = self.source.view(assignment.id)
-        self.base.refuse_if_outdated(task)
+        assert assignment.started
+        config, task = self.rules.current(), self.source.view(assignment.id)
         obstacle = delivery.obstacle(task, self.states.get(assignment.id), assignment.policy)
         if isinstance(obstacle, results.Withdrawn):
             return results.Withdrawn(f"{obstacle.reason}; its work is on {assignment.branch}")
-        added_to = self.git.tip_of(assignment.branch) not in (None, assignment.state.attempt.tip)
-        return results.SpecChanged() if added_to or (task and self._asks_for_more(task, assignment)) else obstacle
+        if self._branch_has_moved(assignment) or config is not assignment.started.config:
+            return results.SpecChanged()
+        if task and self._asks_for_more(task, assignment):
+            return results.SpecChanged()
+        return self.lost_need(assignment.task) or obstacle
+
+    def _branch_has_moved(self, assignment: Assignment) -> bool:
+        return self.git.tip_of(assignment.branch) not in (None, assignment.state.attempt.tip)
 
     def _asks_for_more(self, task: Task, assignment: Assignment) -> bool:
         """A new dependency or verify command, which the spec's digest does not cover."""
@@ -35,22 +42,33 @@ class Gate:
         resolved = task.model_copy(update={"depends_on": assignment.task.depends_on})
         return resolved != assignment.task and not set(self.project.checks(resolved) or ()) <= set(assignment.checks)
 
+    def lost_need(self, task: Task) -> results.Withdrawn | None:
+        """A dependency may have been reverted or dropped since the task was picked."""
+        for name in task.depends_on:
+            landing = self.source.landings.last(name)
+            if landing and landing.lost and not self.states.get(name).pull:
+                need = self.source.view(name)
+                if need and not need.closed:
+                    return results.Withdrawn(f"it waits for {name}, whose commit {landing.lost}")
+        return None
+
     def glance(self, assignment: Assignment) -> tuple[bytes, TaskState]:
         """The task's file and state. It asks no plugin, so it can be repeated under the base's lock."""
         file = self.project.config.root / (assignment.task.path or "")
         return file.read_bytes() if file.is_file() else b"", self.states.get(assignment.id)
 
-    def stowaway(self, assignment: Assignment, base: str) -> results.NeedsPerson | None:
-        """Commits that were made for a pull request must not ride in on another branch."""
-        journal, tip = self.states.journal, assignment.state.attempt.tip
-        others = [name for name, state in self.states.unfinished().items() if state.pull_only and name != assignment.id]
-        if not others and not journal.holds_any():
-            return None
-        commits = self.git.commits(tip, f"^{base}")
-        if holder := journal.holder(commits):
-            return results.NeedsPerson(f"it holds commits of {holder}, which only a person may merge")
-        # The journal cannot know the commits of an agent that is still running.
-        tips = filter(None, (self.git.tip_of(self.project.config.branch_of(name)) for name in others))
-        if len(self.git.commits(tip, f"^{base}", *(f"^{other}" for other in tips))) < len(commits):
-            return results.NeedsPerson("it holds commits of a pull request, which only a person may merge")
-        return None
+    def rider(self, assignment: Assignment, parent: str, tree: str) -> results.NeedsPerson | None:
+        return self.riders.find(assignment.id, assignment.state.attempt.tip, parent, tree)
+
+
+class PersonsGate(Gate):
+    """For `bucket land`. The command is the approval, of the branch and the spec as they stood when it was typed."""
+
+    def obstacle(self, assignment: Assignment) -> Result | None:
+        task = self.source.view(assignment.id)
+        if self._branch_has_moved(assignment) or not task or task.digest != assignment.state.attempt.spec:
+            return results.Withdrawn("its branch or its spec changed meanwhile")
+        return self.lost_need(assignment.task)
+
+    def rider(self, assignment: Assignment, parent: str, tree: str) -> results.NeedsPerson | None:
+        return None if assignment.state.pull else super().rider(assignment, parent, tree)

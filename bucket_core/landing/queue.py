@@ -6,19 +6,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..git.base import Refused
+from ..git.committing import HookRefusal
 from ..git.merges import difference, trial_merge
 from ..model import results
 from ..model.job import Assignment
 from ..model.results import Result
 from ..project.blame import may_pass
+from ..pulls.stack import Stacks
 from ..system.errors import BucketError, Halt
-from ..system.git import GitError
+from ..system.git import GitError, Merged
 from ..system.text import one_line
 from ..verify.commands import Verification
 from ..verify.verifier import Verifier
 from .checks import ChangeChecker
 from .gate import Gate
-from .history import closing_note, merge_commit
+from .history import History, Made, closing_note
 
 TRIES = 5
 """How often a landing starts over because the base moved or a task changed."""
@@ -29,21 +31,23 @@ Answer = tuple[Assignment, Result]
 
 @dataclass
 class Chain:
-    """One merge commit per task, each on top of the last."""
+    """One commit per task, each on top of the last."""
 
     start: str
     merged: list[Assignment] = field(default_factory=list)
-    commits: list[str] = field(default_factory=list)
+    commits: list[Made] = field(default_factory=list)
     dropped: list[Answer] = field(default_factory=list)
 
     @property
     def tip(self) -> str:
-        return self.commits[-1] if self.commits else self.start
+        return self.commits[-1].commit if self.commits else self.start
 
 
 class MergeQueue:
-    def __init__(self, gate: Gate, checker: ChangeChecker, verifier: Verifier) -> None:
-        self.gate, self.checker, self.verifier = gate, checker, verifier
+    def __init__(
+        self, gate: Gate, checker: ChangeChecker, verifier: Verifier, history: History, stacks: Stacks
+    ) -> None:
+        self.gate, self.checker, self.verifier, self.history, self.stacks = gate, checker, verifier, history, stacks
         self.host, self.base, self.git = verifier.host, verifier.base, verifier.host.git
 
     def land(self, batch: Batch, whole: bool = False) -> Iterator[Answer]:
@@ -86,7 +90,7 @@ class MergeQueue:
                 return _all(batch, results.Delayed(f"it is verified and ready to land, but {why}"))
             return self._in_halves(batch)
         self.verifier.accept(current.tip, verification)
-        return [(a, self._landed(a, commit, verification)) for a, commit in zip(batch, current.commits, strict=True)]
+        return [(a, self._landed(a, made.commit, verification)) for a, made in zip(batch, current.commits, strict=True)]
 
     def _on_newest_base(self, verified: Chain) -> Chain | None:
         """The verify still counts if the base has moved in task files alone, and the merges come out the same."""
@@ -104,16 +108,14 @@ class MergeQueue:
         if any(self._obstacle(assignment) for assignment in chain.merged):
             return False
         with self.base.writing():
-            if self.host.control.frozen or self.base.tip() != chain.start:
-                return False
             if before != [self.gate.glance(assignment) for assignment in chain.merged]:
                 return False
-            self.base.advance(chain.start, chain.tip)
-        return True
+            return self.history.advance(chain.start, chain.commits)
 
     def _landed(self, assignment: Assignment, commit: str, verification: Verification) -> Result:
         reason = f"landed on {self.base.name} as {commit[:10]}"
-        return results.Landed(reason, commit, closing_note(self.base, commit), _passed(assignment, verification))
+        note, tip = closing_note(self.base.name, commit), assignment.state.attempt.tip
+        return results.Landed(reason, commit, note, _passed(assignment, verification), tip=tip)
 
     def _in_halves(self, batch: Batch) -> Iterator[Answer]:
         yield from self.land(batch[: len(batch) // 2])
@@ -135,6 +137,8 @@ class MergeQueue:
 
     def _result_of(self, error: BucketError, assignment: Assignment) -> Result:
         """A fault that concerns one task holds back only that task."""
+        if isinstance(error, HookRefusal):
+            return results.Red(f"as one commit on the newest work, {error}")
         if isinstance(error, GitError):
             self.host.check_disk()
             return results.Broken(f"{error}\nIts work is on {assignment.branch}.")
@@ -148,11 +152,7 @@ class MergeQueue:
         chain = Chain(start)
         for assignment in batch:
             try:
-                merged = (
-                    self.gate.obstacle(assignment)
-                    or self.gate.stowaway(assignment, start)
-                    or self._merge_one(chain.tip, assignment)
-                )
+                merged = self.gate.obstacle(assignment) or self._merge_one(chain.tip, assignment)
             except BucketError as error:
                 merged = self._result_of(error, assignment)
             if isinstance(merged, Result):
@@ -162,40 +162,51 @@ class MergeQueue:
                 chain.commits.append(merged)
         return chain
 
-    def _merge_one(self, parent: str, assignment: Assignment) -> str | Result:
+    def _with_change(self, assignment: Assignment, onto: str) -> Merged:
         tip = assignment.state.attempt.tip
-        tree, conflicts = self.git.merge_trees(parent, tip)
-        if not tree:
+        return self.git.merge(self.stacks.starts.bridge(assignment.id, onto, tip), tip)
+
+    def _merge_one(self, parent: str, assignment: Assignment) -> Made | Result:
+        tree, conflicts = self._with_change(assignment, parent)
+        if conflicts:
             return _conflict(conflicts)
         paths = self.git.changed(parent, tree)
         if not paths:
             return results.Failed(f"it changes nothing once merged: {self.base.name} has all of it already")
+        if rider := self.gate.rider(assignment, parent, tree):
+            return rider
         if not set(paths) <= set(assignment.paths):  # as when the base has renamed a file that it edits
-            return self._check(assignment, parent, trial_merge(self.git, tree, parent, tip))
-        commit = merge_commit(self.host, self.base, lambda: self.verifier.worktree, assignment, parent, tree)
-        if self.git.tree(commit) != tree:
-            objections = self._check(assignment, parent, commit).objections
-            if reasons := [objection.reason for objection in objections if objection.action != "note"]:
-                raise Halt(f"a commit hook changed the merge of {assignment.branch}, and now {'; '.join(reasons)}")
-        return commit
+            return self._check(assignment, parent, tree)
+        made = self.history.landing(assignment, parent, tree)
+        if made.code != tree:
+            objections = self._check(assignment, parent, made.code).objections
+            known = assignment.state.attempt.objections
+            if reasons := [o.reason for o in objections if o.action != "note" and o not in known]:
+                raise Halt(f"a commit hook changed the work of {assignment.branch}, and now {'; '.join(reasons)}")
+        return made
 
-    def _check(self, assignment: Assignment, parent: str, commit: str) -> results.Checked:
+    def _check(self, assignment: Assignment, parent: str, tree: str) -> results.Checked:
+        commit = trial_merge(self.git, tree, parent)
         return self.checker.check(assignment, *difference(self.git, parent, commit), parent, commit)
 
     def _verify_pull_request(self, assignment: Assignment, result: Result) -> Result:
         """What is verified is what a person would get by merging it now."""
         assert isinstance(result, results.NeedsPerson)
-        base, tip = self.base.tip(), assignment.state.attempt.tip
-        tree, conflicts = self.git.merge_trees(base, tip)
-        if not tree:
+        base = self.base.tip()
+        try:
+            onto = self.stacks.foundation(assignment.task, base)
+        except Refused as why:
+            return results.Delayed(str(why))
+        tree, conflicts = self._with_change(assignment, onto)
+        if conflicts:
             return _conflict(conflicts)
-        verification = self.verifier.verify_merge(trial_merge(self.git, tree, base, tip), [assignment])
+        verification = self.verifier.verify_merge(trial_merge(self.git, tree, onto), [assignment])
         if verification.failure:
             return _red(verification)
         obstacle = self._obstacle(assignment)
         if obstacle and not isinstance(obstacle, results.NeedsPerson):
             return obstacle
-        return replace(result, passed=_passed(assignment, verification))
+        return replace(result, passed=_passed(assignment, verification), base=base)
 
 
 def _all(batch: Batch, result: Result) -> list[Answer]:

@@ -112,6 +112,8 @@ class Config(Table):
     jobs: Annotated[Count, Field(le=256)] = 3
     review: bool = True
     deliver: Annotated[Literal["merge", "pr"], BeforeValidator(_folded)] = "merge"
+    history: Annotated[Literal["squash", "merge"], BeforeValidator(_folded)] = "squash"
+    commit_message: str | None = Field(None, min_length=1)
     protected: Lines = []
     ready: Readiness = Field(default_factory=Readiness)
     infer_dependencies: bool = False

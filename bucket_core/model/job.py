@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 from .agent import AgentResult
 from .config import Agent, Check
+from .message import Style
 from .results import Result, Started
 from .state import Policy, Stage, TaskState
 from .task import Task
@@ -73,6 +74,8 @@ class Job:
     control: str = ""
     """For verify: run it on this commit instead, which is known to have passed."""
     detect: bool = False
+    style: Style = field(default_factory=Style)
+    """For the commits that Bucket makes on the branch."""
     context: Mapping[str, object] = field(default_factory=dict)
     agent: Agent = field(default_factory=Agent)
     max_cost: float | None = None

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from .agent import AgentResult
 from .change import Objection
-from .config import Check
+from .config import Check, Config
+from .message import Style
 from .state import PullRequest
 from .task import Gap, Task
 
@@ -61,6 +62,9 @@ class Started(Result):
     gaps: tuple[Gap, ...] = ()
     declared_needs: tuple[str, ...] = ()
     """Its `depends_on` as written, before names were resolved and others inferred."""
+    style: Style = field(default_factory=Style)
+    config: Config | None = field(default=None, repr=False)
+    """The rules under which it starts."""
 
 
 @dataclass(frozen=True)
@@ -186,7 +190,7 @@ class Conflict(Explained):
 
 
 class SpecChanged(Result):
-    """A person has edited the task, or its branch, since it started."""
+    """A person has edited the task, its branch or the rules since it started."""
 
 
 class Deferred(Result):
@@ -198,6 +202,7 @@ class NeedsPerson(Explained):
     """It is verified, but only a person may merge it."""
 
     passed: tuple[str, ...] = ()
+    base: str = ""
 
 
 @dataclass(frozen=True)
@@ -208,6 +213,10 @@ class Landed(Explained):
     passed: tuple[str, ...] = ()
     task: Task | None = None
     """As it was just read, if it had not been started."""
+    tip: str = ""
+    """Of the branch that landed, where that is known."""
+    spec: str = ""
+    """The digest that it landed for, if a person landed it."""
 
 
 @dataclass(frozen=True)
@@ -243,8 +252,18 @@ class Readied(Result):
     """A command found its spec ready."""
 
 
+@dataclass(frozen=True)
 class Closed(Explained):
-    """By hand."""
+    """By hand, or an epic with its last child."""
+
+    superseded: str = ""
+
+
+@dataclass(frozen=True)
+class Undone(Explained):
+    """A person has had its landing reverted."""
+
+    commit: str
 
 
 @dataclass(frozen=True)
@@ -259,6 +278,8 @@ class PullUpdated(Result):
     """Only these fields, since another command may have changed the others meanwhile."""
 
     fields: dict[str, Any]
+    moved_from: str | None = None
+    """The branch's tip, if Bucket itself has just moved it."""
 
 
 @dataclass(frozen=True)
@@ -276,7 +297,8 @@ class PullMerged(Explained):
 class PullFinished(Result):
     """The base has it, or its task was closed without it."""
 
-    base: str
+    commit: str
+    """The one that took it, if any did."""
 
 
 class PullRejected(Result):
@@ -300,5 +322,4 @@ class Restacked(Result):
     in_review: bool
     old_tip: str
     tip: str
-    link: str
-    """Empty unless they conflict."""
+    conflicted: bool

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ..system.text import printable
@@ -40,6 +40,7 @@ class Ending(StrEnum):
     DRIFTED = "drifted"
     NEEDS_MERGE = "needs-merge"
     """Only a person may merge it, and this schedule opens no pull requests."""
+    UNDONE = "undone"
     HOPELESS = "hopeless"
     """No further attempt can help."""
 
@@ -70,7 +71,7 @@ class Attempt:
     onto: str = ""
     """What the branch is measured against: the base, or the pull requests that it stacks on."""
     link: str = ""
-    """A commit to merge along with the base: it ties in a squashed pull request, or the rest of a wave."""
+    """A commit to merge along with the base: it ties in the rest of a wave."""
     stacked_on: tuple[str, ...] = ()
 
     built_for: str = ""
@@ -86,6 +87,9 @@ class Attempt:
     resolved: bool = False
     returns: int = 0
     """How often the merge queue has sent it back."""
+    by_hand: bool = False
+    """It began from a branch that a person had changed."""
+    landed_tip: str = ""
     over: bool = False
     """It is kept only as a record, and the next start begins a new one."""
 
@@ -100,6 +104,8 @@ class Attempt:
     """Tagged lines from the replies, such as decisions and follow-ups."""
     passed: tuple[str, ...] = ()
     """The verify commands that the merge queue saw pass."""
+    passed_on: str = ""
+    """For a pull request, the base commit with which they did."""
 
     @property
     def files(self) -> list[str]:
@@ -129,10 +135,24 @@ class PullRequest:
     """The base commit up to which no merge of it was found."""
     unpulled: str = ""
     """The forge's merge commit, until the local base has it."""
+    tried_on: str = ""
+    """The base commit with which it was last merged for a verify."""
+    tried_with: tuple[str, ...] = ()
+    """Its tip at that time, and those of the pull requests beneath it."""
+    stale: str = ""
+    """Why that verify does not vouch for merging it now."""
 
     @property
     def outline(self) -> str:
-        return "\n".join(filter(None, [self.url, self.why, self.note]))
+        return "\n".join(filter(None, [self.url, self.why, self.stale and f"It is stale: {self.stale}", self.note]))
+
+    @property
+    def text(self) -> str:
+        """The description as it holds now."""
+        if not self.stale:
+            return self.description
+        earlier = self.description.replace("## Verified by Bucket\n", "## Passed earlier, before it went stale\n")
+        return f"> **Stale:** {self.stale.splitlines()[0]}\n\n{earlier}"
 
 
 @dataclass(frozen=True)
@@ -194,3 +214,13 @@ class Policy:
     def of(cls, config: Config) -> Policy:
         """That of `bucket loop`."""
         return cls(config.max_attempts, config.max_task_cost, config.deliver, "review" if config.review else None)
+
+    def under(self, config: Config) -> Policy:
+        """With whatever has been tightened since the task was picked."""
+        return replace(
+            self,
+            max_attempts=min(self.max_attempts, config.max_attempts),
+            max_task_cost=config.max_task_cost,
+            deliver=config.deliver,
+            reviewer=self.reviewer or Policy.of(config).reviewer,
+        )

@@ -13,6 +13,8 @@ from ..system.errors import suggest
 READY = "open/ready"
 DRAFT = "planning/draft"
 PARKED = "planning/needs-definition"
+OFF_BASE = "planning/off-base"
+"""Never written. The checkout and the base disagree about the task, so it is held back."""
 REVIEW = "in-progress/review"
 BLOCKED = "in-progress/blocked"
 DONE = "closed/done"
@@ -119,6 +121,10 @@ class Problem(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.where}: {self.message}"
+
+    @property
+    def file(self) -> str:
+        return re.sub(r":\d+$", "", self.where)
 
 
 @dataclass(frozen=True)

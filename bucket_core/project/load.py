@@ -13,11 +13,13 @@ from pydantic import BaseModel, RootModel
 
 from ..model.config import KEYS, Check, Config, validated
 from ..model.task import Task
+from ..rules.strictness import tightened
 from ..system.errors import BucketError, suggest
 from .blame import Returns
 from .locate import CONFIG, locate, state_dir
 from .plugins import ALWAYS_LOADED, SEATS, Plugins, entry_points, load_entry
 from .presets import Preset, find_preset
+from .rule_files import Settings, as_config, as_written, find_rules, in_checkout
 from .settings import layered, listed, overridden, read_toml
 
 
@@ -31,6 +33,9 @@ class Project:
     """The plugin that answers for each of source, executor, forge, sandbox and workers."""
     executors: dict[str | None, str] = field(default_factory=dict)
     """The plugin behind each executor that the config names."""
+    overrides: Settings = field(default_factory=dict)
+    written: Settings | None = None
+    """What the checkout's files said as it was opened, so that a run can tell what has changed since."""
 
     @property
     def confined(self) -> bool:
@@ -66,8 +71,9 @@ def open_project(
     """
     root, git_dir = locate(start)
     flags = {key: value for key, value in overrides.items() if value is not None}
-    own = overridden(read_toml(root / CONFIG), flags)
-    presets = [find_preset(name, root) for name in dict.fromkeys(listed(own, "preset"))]
+    files = find_rules(root, git_dir, flags)
+    own = overridden(files.own, flags)
+    presets = [find_preset(name, files.preset_roots.get(name, root)) for name in dict.fromkeys(listed(own, "preset"))]
     disabled = [name for layer in [*(p.settings for p in presets), own] for name in listed(layer, "disable_plugins")]
     loaded = Plugins(disabled)
     loaded.load_installed()
@@ -87,7 +93,10 @@ def open_project(
     values = {key: value for key, value in settings.items() if key in KEYS}
     values["tables"] = {key: value for key, value in settings.items() if key not in KEYS}
     values |= {"root": root, "state_dir": state_dir(root, git_dir), "preset_dirs": [p.folder for p in presets]}
-    project = Project(validated(Config, values, where), loaded, git_dir)
+    config = validated(Config, values, where)
+    if files.rivals:
+        config = tightened(config, *(as_config(rival, config) for rival in files.rivals))
+    project = Project(config, loaded, git_dir, overrides=flags, written=as_written(in_checkout(root), flags))
     # A plugin that reading would spare may be the one that adds a hook.
     _fill_seats(project, handed, reading and not loaded.unknown_hook())
     loaded.add_hooks()

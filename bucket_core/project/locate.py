@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from ..system.errors import BucketError
-from ..system.files import delete, private_dir
+from ..system.files import admin_dir, delete, private_dir
 from .settings import read_toml
 
 CONFIG = "bucket.toml"
@@ -43,6 +43,16 @@ def _from_linked_worktree(top: Path) -> tuple[Path, Path]:
     base = read_toml(root / CONFIG).get("base")
     on_base = (path for path, branch in checkouts.items() if base and branch == base and (path / CONFIG).is_file())
     return next(on_base, root), common
+
+
+def checked_out(root: Path) -> str | None:
+    """The branch that a checkout is on. Git is started only if HEAD's file cannot tell."""
+    head = os.fsdecode((admin_dir(root) / "HEAD").read_bytes()).strip()
+    if head.endswith("/.invalid"):
+        from ..system.git import Git
+
+        return Git(root, hooks=False).branch()
+    return head.removeprefix("ref: refs/heads/") if head.startswith("ref: refs/heads/") else None
 
 
 def state_dir(root: Path, git_dir: Path | None) -> Path:

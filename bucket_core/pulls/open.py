@@ -20,8 +20,9 @@ from ..rules.readiness import CRITERIA, GOAL
 from ..rules.spec import NOTE, Spec
 from ..store.runs import Runs
 from ..system.errors import BucketError, Halt
-from ..system.text import money, one_line, safe_name
-from .stack import Stacks
+from ..system.text import money, one_line
+from .stack import Stacks, public_name
+from .stale import tips_in
 
 LONGEST_DESCRIPTION = 60_000
 """GitHub refuses a body of more than 65,536 characters."""
@@ -57,13 +58,14 @@ class Proposer:
 
     def propose(self, assignment: Assignment) -> Proposed:
         task, state, attempt = assignment.task, assignment.state, assignment.state.attempt
-        self.stacks.hold(task.id, attempt.tip)
-        self.git.set_ref(task_ref("pin", task.id), attempt.tip)  # outlives a deleted branch
+        tip = self.stacks.tidied(task, attempt.tip) or attempt.tip
+        self.stacks.hold(task.id, tip)
+        self.git.set_ref(task_ref("pin", task.id), tip)  # outlives a deleted branch
         description = describe(task, state, money(*self.runs.cost_of(task.id)))
         pull = PullRequest(
             branch=assignment.branch,
             base=self.base.name,
-            tip=attempt.tip,
+            tip=tip,
             onto=attempt.onto,
             title=one_line(self.host.shown(task.title or task.id)),
             description=self.host.shown(description)[:LONGEST_DESCRIPTION],
@@ -72,21 +74,40 @@ class Proposer:
             url=state.pull.url if state.pull else "",
             verdict=attempt.verdict,
             summary=attempt.summary,
+            tried_on=attempt.passed_on,
         )
-        return Proposed(self.published(task.id, pull) if "forge" in self.host.project.seats else pull)
+        pull = replace(pull, tried_with=tips_in(self.git, pull, self.stacks.among(pull.stacked_on)))
+        return Proposed(self.published(task, pull) if "forge" in self.host.project.seats else pull)
 
-    def published(self, task_id: str, pull: PullRequest) -> PullRequest:
+    def published(self, task: Task, pull: PullRequest) -> PullRequest:
         """Push and open it if that is safe. Otherwise it stays local, and its `note` says why."""
         try:
-            with self._place_to_push_from() as checkout:
-                proposal = self._proposal(task_id, pull, checkout)
-                url = self.host.project.ask("forge", "bucket_publish_pull", Returns(str), proposal=proposal)
+            self._refuse_unless_safe(task, pull)
+            url = self._send(task.id, pull)
         except Halt:
             raise
         except BucketError as error:
             why = self.host.shown(str(error))
-            return replace(pull, note=f"not pushed: {why}\nThen: bucket pr publish {shlex.quote(task_id)}")
+            return replace(pull, note=f"not pushed: {why}\nThen: bucket pr publish {shlex.quote(task.id)}")
         return replace(pull, url=url, note="")
+
+    def described_again(self, task_id: str, pull: PullRequest) -> str:
+        """For one whose tip is on the forge already. Returns why that failed, if it did."""
+        try:
+            self._send(task_id, pull)
+        except Halt:
+            raise
+        except BucketError as error:
+            return str(error)
+        return ""
+
+    def _send(self, task_id: str, pull: PullRequest) -> str:
+        below = self.stacks.among(pull.stacked_on)
+        target = next((public_name(name, other.branch) for name, other in below.items()), self.base.name)
+        with self._place_to_push_from() as checkout:
+            name, tip = public_name(task_id, pull.branch), self.stacks.tip_of(pull)
+            proposal = Proposal(name, tip, target, pull.title, pull.text, checkout)
+            return str(self.host.project.ask("forge", "bucket_publish_pull", Returns(str), proposal=proposal))
 
     @contextmanager
     def _place_to_push_from(self) -> Iterator[Path]:
@@ -97,18 +118,13 @@ class Proposer:
         with self.pool.for_hooks(self.base.tip(), untouched=self.host.project.confined) as worktree:
             yield worktree.path
 
-    def _proposal(self, task_id: str, pull: PullRequest, checkout: Path) -> Proposal:
-        base, tip, published = self.base.name, self.stacks.tip_of(pull), self.stacks.published_base()
-        if not published:
+    def _refuse_unless_safe(self, task: Task, pull: PullRequest) -> None:
+        base, tip = self.base.name, self.stacks.tip_of(pull)
+        if not (published := self.stacks.published(base)):
             raise BucketError(f"the remote is not known to have `{base}`. Push or fetch it.")
         if not self.git.contains(published, self.git("merge-base", tip, self.base.tip())):
             raise BucketError(f"it holds unpushed commits of your local `{base}`. Push `{base}` first.")
-        below = self.stacks.among(pull.stacked_on)
-        if local := [name for name, other in below.items() if not other.url or other.note]:
+        if local := [name for name, other in self.stacks.among(pull.stacked_on).items() if not other.url or other.note]:
             raise BucketError(f"it stacks on {', '.join(local)}, which must be published first.")
-        target = next((_public_name(name, other) for name, other in below.items()), base)
-        return Proposal(_public_name(task_id, pull), tip, target, pull.title, pull.description, checkout)
-
-
-def _public_name(task_id: str, pull: PullRequest) -> str:
-    return pull.branch if pull.branch.startswith("bucket/") else f"bucket/{safe_name(task_id)}"
+        if not self.stacks.starts.is_clean(task.id, self.stacks.foundation(task, self.base.tip()), tip):
+            raise BucketError(f"it holds commits that `{base}` has dropped. `bucket loop` takes them out.")

@@ -8,13 +8,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from enum import StrEnum
 
+from ..git.base import Refused
 from ..git.host import Host
-from ..git.merges import merged_into
+from ..git.merges import taken_by
 from ..git.shelf import task_ref
 from ..model import results
 from ..model.forge import PullState
 from ..model.results import Result
-from ..model.state import PullRequest, Stage, TaskState
+from ..model.state import PullRequest, Stage
 from ..model.task import DONE, READY, REVIEW, Task
 from ..project.blame import Returns
 from ..rules.graph import Backlog, dependents
@@ -39,11 +40,11 @@ class PullSync:
         self.stacks, self.host = stacks, host
         self.states, self.base, self.git, self.config = stacks.states, stacks.base, host.git, host.config
 
-    def fate(self, task: Task | None, pull: PullRequest) -> tuple[Fate, str]:
-        """With the forge's merge commit, or the reason for a rejection. Changes nothing."""
+    def fate(self, name: str, task: Task | None, pull: PullRequest) -> tuple[Fate, str]:
+        """With the commit that took it, or the reason for a rejection. Changes nothing."""
         base, on_forge = self.base.tip(), self._on_forge(pull)
-        if any(merged_into(self.git, base, tip, pull.checked) for tip in {self.stacks.tip_of(pull), pull.tip}):
-            return Fate.MERGED, ""
+        if commit := self._taken_by(name, pull, base):
+            return Fate.MERGED, commit
         if commit := on_forge.merge_commit or pull.unpulled:
             return Fate.MERGED if self.git.contains(base, commit) else Fate.UNPULLED, commit
         if task and task.status == DONE:
@@ -55,6 +56,15 @@ class PullSync:
         if not pull.url and not self.git.tip_of(pull.branch):
             return Fate.REJECTED, f"its branch was deleted without being merged (it was at {pull.tip[:12]})"
         return Fate.OPEN, ""
+
+    def _taken_by(self, name: str, pull: PullRequest, base: str) -> str | None:
+        landing = self.stacks.source.landings.of(name)
+        if landing and not landing.lost and landing.digest == self.states.get(name).attempt.spec:
+            return landing.commit
+        for tip in dict.fromkeys([self.stacks.tip_of(pull), pull.tip]):
+            if commit := taken_by(self.git, base, self.stacks.starts.bridge(name, base, tip), tip, pull.checked):
+                return commit
+        return None
 
     def _on_forge(self, pull: PullRequest) -> PullState:
         if not pull.url or "forge" not in self.host.project.seats:
@@ -78,18 +88,18 @@ class PullSync:
                 yield task.id, self._find_lost(backlog, task)
         needed = {need for name in busy if name in backlog.tasks for need in backlog.tasks[name].depends_on}
         for name, pull in self.stacks.all().items():
-            if name not in busy and name not in needed and pull.base == self.base.name:
-                yield name, self._follow(backlog, name, pull)
+            if name not in busy and name not in needed and self.base.is_named(pull.base):
+                yield name, self.follow(backlog, name, pull)
         for name, state in self.states.unfinished().items():
             if state.merged_below and name in backlog.tasks and name not in busy:
-                yield name, self._restack(name, state)
+                yield name, self.restack(backlog, name)
 
-    def _follow(self, backlog: Backlog, name: str, pull: PullRequest) -> News:
+    def follow(self, backlog: Backlog, name: str, pull: PullRequest) -> News:
         listed, base = backlog.tasks.get(name), self.base.tip()
         task = listed or Task(id=name)  # a source may leave closed tasks out
-        fate, detail = self.fate(listed, pull)
-        if fate is Fate.OPEN and pull.checked != base:
-            yield task, results.PullUpdated({"checked": base})
+        fate, detail = self.fate(name, listed, pull)
+        if fate is Fate.OPEN and (pull.checked, pull.base) != (base, self.base.name):
+            yield task, results.PullUpdated({"checked": base, "base": self.base.name})
         if fate is Fate.UNPULLED:
             yield task, results.PullUpdated({"unpulled": detail})
         if fate is Fate.REJECTED:
@@ -101,7 +111,7 @@ class PullSync:
                 yield above, results.MergedBelow(self.stacks.tip_of(pull))
             self.states.journal.release(name)
         if fate in (Fate.MERGED, Fate.CLOSED):
-            yield task, results.PullFinished(base)
+            yield task, results.PullFinished(detail)
 
     def _built_on(self, backlog: Backlog, name: str) -> Iterator[Task]:
         for other, state in self.states.unfinished().items():
@@ -124,7 +134,7 @@ class PullSync:
         if tip := self.git.tip_of(branch) or self.git.resolve(task_ref("pin", task.id)):
             self.stacks.hold(task.id, tip)
             why = "it was in review when the journal was lost"
-            onto = self.git("merge-base", self.base.tip(), tip)
+            onto = self.git("merge-base", self.stacks.starts.bridge(task.id, self.base.tip(), tip), tip)
             needs = (backlog.tasks[name] for name in task.depends_on if name in backlog.tasks)
             below = tuple(need.id for need in needs if need.status == REVIEW)
             yield task, results.PullFound(PullRequest(branch, self.base.name, tip, onto, task.title, why, why, below))
@@ -137,21 +147,18 @@ class PullSync:
                 yield task, results.Stranded(f"the pull request of {name} was rejected: {why}")
         yield backlog.tasks.get(name) or Task(id=name), results.PullRejected()
 
-    def _restack(self, name: str, state: TaskState) -> News:
-        """Merge the base into a stacked branch, so that it can be verified again."""
-        git, branch, trunk = self.git, self.config.branch_of(name), self.stacks.trunk()
-        task, old_tip = self.stacks.source.view(name), git.tip_of(branch)
+    def restack(self, backlog: Backlog, name: str) -> News:
+        """Bring the newest work into a branch, so that it can be verified again."""
+        branch = self.config.branch_of(name)
+        task, old_tip = self.stacks.source.view(name), self.git.tip_of(branch)
         if not old_tip or not task or task.status not in (READY, REVIEW):
             return
-        if branch in git.checkouts().values():
+        if self.git.checkout_of(branch):
             self.host.notice(f"{branch} is checked out, so {self.base.name} is not merged into it yet")
             return
-        # After a squash git sees no link between the two. This commit, with the base's files, supplies it.
-        link = trunk
-        if squashed := [tip for tip in state.merged_below if not git.contains(trunk, tip)]:
-            link = git.commit_tree(git.tree(trunk), [trunk, *squashed], "Merge the pull requests beneath\n")
-        tree, tip = git.merge_trees(link, old_tip)[0], old_tip
-        if tree and not git.contains(old_tip, trunk):
-            tip = git.commit_tree(tree, [old_tip, trunk], f"Merge {self.base.name} into {branch}\n")
-            git.set_ref(f"refs/heads/{branch}", tip, old_tip)
-        yield task, results.Restacked(task.digest, task.status == REVIEW, old_tip, tip, "" if tree else link)
+        try:
+            tip = self.stacks.tidied(backlog.resolved(task), old_tip, catch_up=True)
+        except Refused as why:
+            self.host.notice(f"{self.base.name} is not merged into {branch} yet, because {why}")
+            return
+        yield task, results.Restacked(task.digest, task.status == REVIEW, old_tip, tip or old_tip, conflicted=not tip)

@@ -59,7 +59,7 @@ def picked(state: TaskState, _result: results.Picked, _policy: Policy) -> Move:
         state = with_fresh_attempts(state)
     if state.stage is Stage.PARKED and state.recorded:  # a person has set it ready again
         state = replace(state, define_excuse="")
-    return perform(replace(state, landed=""), Stage.START)
+    return perform(state, Stage.START)
 
 
 def started(state: TaskState, result: results.Started, policy: Policy) -> Move:
@@ -68,18 +68,21 @@ def started(state: TaskState, result: results.Started, policy: Policy) -> Move:
         state,
         pull_only=delivery.pull_only(task, state, policy.deliver, result.fresh),
         auto_defined=state.auto_defined or task.auto_defined,
+        landed="",
     )
     if result.gaps and task.autonomy == AUTONOMOUS and not state.define_excuse:
         return _enter(state, Stage.DEFINE, policy)
     if result.gaps:
         return rest(state, Stage.PARKED, "\n".join([*map(str, result.gaps), state.define_excuse]).strip())
-    return _proceed(replace(state, define_excuse=""), _resumed(state.attempt, result), policy)
+    attempt = _resumed(state.attempt, result)
+    last_failure = "" if attempt.by_hand and state.attempt.over else state.last_failure
+    return _proceed(replace(state, define_excuse="", last_failure=last_failure), attempt, policy)
 
 
 def _resumed(attempt: Attempt, result: results.Started) -> Attempt:
     spec, position = result.task.digest, result.position
     if attempt.over or result.fresh:
-        attempt = Attempt()
+        attempt = Attempt(by_hand=not result.fresh and attempt.tip not in ("", position.tip))
     if attempt.spec != spec and (attempt.spec == UNKNOWN_SPEC or result.task.has_digest(attempt.spec)):
         attempt = replace(
             attempt,
@@ -111,6 +114,9 @@ def defined(state: TaskState, result: results.Defined, _policy: Policy) -> Move:
 
 def built(state: TaskState, result: results.Built, policy: Policy) -> Move:
     attempt = replace(state.attempt, built_for=state.attempt.spec, summary=result.summary)
+    if state.pull and attempt.change == state.pull.tip:
+        reason = f"the agent left its pull request as it was. It said:\n{result.summary or 'nothing'}"
+        return _end_attempt(replace(state, attempt=attempt), Ending.HOPELESS, reason, policy)
     return _proceed(state, attempt, policy)
 
 
@@ -242,7 +248,7 @@ def spec_changed(state: TaskState, _result: results.SpecChanged, policy: Policy)
 
 
 def needs_person(state: TaskState, result: results.NeedsPerson, policy: Policy) -> Move:
-    state = replace(state, attempt=replace(state.attempt, passed=result.passed))
+    state = replace(state, attempt=replace(state.attempt, passed=result.passed, passed_on=result.base))
     if not policy.opens_pull_requests:
         return _end_attempt(state, Ending.NEEDS_MERGE, result.reason, policy)
     return perform(replace(state, reason=result.reason, pull_only=state.pull_only or result.reason), Stage.PROPOSE)

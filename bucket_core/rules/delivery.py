@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..model import results
 from ..model.state import Policy, Stage, TaskState
-from ..model.task import AUTONOMOUS, HUMAN_ONLY, READY, Task
+from ..model.task import AUTONOMOUS, HUMAN_ONLY, OFF_BASE, READY, Task
 from .evidence import next_stage
 
 AUTO_DEFINED = "its spec was auto-defined"
@@ -52,6 +52,8 @@ def withdrawn(task: Task | None) -> str:
         return "the task no longer exists"
     if task.autonomy == HUMAN_ONLY:
         return "it is human-only"
+    if task.status == OFF_BASE:
+        return task.reason
     if task.status != READY:
         return f"its status is {task.status or 'not set'}"
     return ""

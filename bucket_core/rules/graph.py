@@ -116,6 +116,19 @@ class Backlog:
         twins = [task for group in self.duplicates.values() for task in group[1:]]
         return [task for task in [*self.tasks.values(), *twins] if closed or not task.closed]
 
+    def set_status(self, task_id: str, status: str) -> None:
+        """In this reading only."""
+        self.tasks[task_id] = self.tasks[task_id].model_copy(update={"status": status})
+
+    @cached_property
+    def children(self) -> dict[str, list[str]]:
+        """Of each epic."""
+        children: dict[str, list[str]] = {name: [] for name in self.epics}
+        for task in self.tasks.values():
+            if task.parent:
+                children.setdefault(self.resolve(task.parent), []).append(task.id)
+        return children
+
     def needs(self, task: Task) -> list[str]:
         return [*task.depends_on, *self.inferred.get(task.id, ())]
 

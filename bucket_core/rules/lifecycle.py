@@ -62,6 +62,7 @@ TABLE: list[tuple[set[Stage], type[Result], Transition]] = [
     # People and their commands.
     (ANY, results.Retried, resting.retried),
     (ANY, results.Closed, resting.closed),
+    (ANY, results.Undone, resting.undone),
     (ANY, results.Parked, resting.parked),
     (ANY, results.Readied, resting.readied),
     (ANY, results.Defined, resting.defined),

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..model.report import Outcome
-from ..model.task import AUTONOMOUS, BLOCKED, HUMAN_ONLY, PARKED, READY, REVIEW, Task
-from .graph import Backlog, waves
+from ..model.task import AUTONOMOUS, BLOCKED, HUMAN_ONLY, OFF_BASE, PARKED, READY, REVIEW, Task
+from .graph import Backlog, cycles, waves
 
 LOOKAHEAD = 12
 
@@ -16,6 +16,11 @@ LOOKAHEAD = 12
 class Hold(NamedTuple):
     outcome: Outcome
     reason: str
+
+
+def closes_by_itself(epic: Task) -> bool:
+    """Any other is a person's: one that is still being planned, say."""
+    return epic.status in (READY, "in-progress", "") and epic.autonomy != HUMAN_ONLY
 
 
 @dataclass
@@ -31,7 +36,8 @@ class Planner:
     """Tasks whose open pull request Bucket knows."""
 
     def stacks(self, task: Task) -> bool:
-        return task.autonomy == AUTONOMOUS or self.deliver == "pr" or task.id in self.pull_only
+        ends_as_pull = task.autonomy == AUTONOMOUS or self.deliver == "pr" or task.id in self.pull_only
+        return ends_as_pull and task.id not in self.backlog.epics
 
     def own_hold(self, task: Task) -> Hold | None:
         """What keeps a task back, whatever its dependencies do."""
@@ -40,7 +46,7 @@ class Planner:
         if task.autonomy == HUMAN_ONLY:
             return Hold(Outcome.SKIPPED, "human-only")
         if task.id in self.backlog.epics:
-            return Hold(Outcome.SKIPPED, "an epic: other tasks name it as their parent")
+            return Hold(Outcome.SKIPPED, "an epic: it closes with the last task that names it as its parent")
         if fault := self.backlog.faults.get(task.id):
             return Hold(Outcome.WAITING, fault[1])
         if task.executor and task.executor not in self.agents:
@@ -89,6 +95,9 @@ class Planner:
         open_tasks = [task for task in tasks.values() if not task.closed or task.id in self.backlog.duplicates]
         holds = {task.id: hold for task in open_tasks if (hold := self.own_hold(task))}
         needs = {t.id: [need.id for need in self.unmet(t)] for t in self.ordered(open_tasks) if t.id not in holds}
+        epics = {name: holds[name] for name in self._closing_epics(needs, holds)}
+        needs |= {name: self._open_parts(name) for name in epics}
+        holds = {name: hold for name, hold in holds.items() if name not in epics}
         layers = waves(needs) if any(needs.values()) else [list(needs)]
         for name in (name for layer in layers for name in layer):
             stuck = [
@@ -101,8 +110,24 @@ class Planner:
             ]
             if stuck:
                 holds[name] = self._waits(stuck)
+        holds |= epics
         runnable = [[tasks[name] for name in layer if name not in holds] for layer in layers]
         return [layer for layer in runnable if layer], holds
+
+    def _closing_epics(self, needs: dict[str, list[str]], holds: Collection[str]) -> list[str]:
+        """Those that close with their children, unless a child needs its own epic."""
+        tasks = self.backlog.tasks
+        epics = [name for name in holds if name in self.backlog.epics and closes_by_itself(tasks[name])]
+        stuck = cycles(needs | {name: self._open_parts(name) for name in epics}) if epics else []
+        return [name for name in epics if not any(name in group for group in stuck)]
+
+    def _open_parts(self, epic: str) -> list[str]:
+        tasks = self.backlog.tasks
+        return [
+            name
+            for name in [*self.backlog.children[epic], *tasks[epic].depends_on]
+            if name in tasks and not tasks[name].closed
+        ]
 
 
 def _status_hold(task: Task) -> Hold:
@@ -110,6 +135,8 @@ def _status_hold(task: Task) -> Hold:
         return Hold(Outcome.PARKED, task.reason or "needs definition")
     if task.status == BLOCKED:
         return Hold(Outcome.BLOCKED, task.reason or "blocked")
+    if task.status == OFF_BASE:
+        return Hold(Outcome.WAITING, task.reason)
     if task.status == REVIEW:
         return Hold(Outcome.PR, "its pull request is open")
     return Hold(Outcome.SKIPPED, f"its status is {task.status or 'not set'}, and only {READY} is picked up")

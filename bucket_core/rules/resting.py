@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..model import results
 from ..model.report import Outcome
-from ..model.state import Attempt, Policy, Stage, TaskState
+from ..model.state import Attempt, Ending, Policy, Stage, TaskState
 from .effects import Announce, Move, leave, rest
 from .evidence import for_change
 
@@ -15,8 +15,13 @@ from .evidence import for_change
 
 def landed(state: TaskState, result: results.Landed, _policy: Policy) -> Move:
     succeeded = bool(state.attempt.built_for) and not state.attempt.over
-    attempt = replace(state.attempt, passed=result.passed or state.attempt.passed)
-    state, effects = rest(replace(state, attempt=attempt, landed=result.commit), Stage.DONE, result.note)
+    attempt = replace(
+        state.attempt,
+        passed=result.passed or state.attempt.passed,
+        spec=result.spec or state.attempt.spec,
+        landed_tip=result.tip,
+    )
+    state, effects = rest(replace(state, attempt=attempt, landed=result.commit, superseded=""), Stage.DONE, result.note)
     return state, [Announce(Outcome.MERGED, result.reason, succeeded), *effects]
 
 
@@ -27,7 +32,8 @@ def landed_too_late(state: TaskState, _result: results.SpecChanged, _policy: Pol
 
 
 def proposed(state: TaskState, result: results.Proposed, _policy: Policy) -> Move:
-    return rest(replace(state, pull=result.pull), Stage.PULL_REQUEST, state.reason)
+    attempt = replace(state.attempt, tip=result.pull.tip)
+    return rest(replace(state, attempt=attempt, pull=result.pull), Stage.PULL_REQUEST, state.reason)
 
 
 def proposed_too_late(state: TaskState, result: results.Proposed, _policy: Policy) -> Move:
@@ -77,13 +83,19 @@ def retried(state: TaskState, result: results.Retried, _policy: Policy) -> Move:
         define_excuse="",
         incidents=(),
         landed="",
-        superseded=result.superseded,
+        superseded=result.superseded or state.superseded,
     )
     return rest(state, Stage.READY)
 
 
 def closed(state: TaskState, result: results.Closed, _policy: Policy) -> Move:
-    return rest(replace(state, landed=""), Stage.DONE, result.reason)
+    return rest(replace(state, landed="", superseded=result.superseded or state.superseded), Stage.DONE, result.reason)
+
+
+def undone(state: TaskState, result: results.Undone, _policy: Policy) -> Move:
+    answers = (*state.answers, f"An earlier version landed, and {result.reason}")
+    state = replace(state, attempt=replace(state.attempt, over=True), answers=answers, ending=Ending.UNDONE)
+    return rest(replace(state, landed="", superseded=result.commit), Stage.BLOCKED, result.reason)
 
 
 def parked(state: TaskState, result: results.Parked, _policy: Policy) -> Move:
@@ -127,7 +139,12 @@ def pull_found(state: TaskState, result: results.PullFound, _policy: Policy) -> 
 
 
 def pull_updated(state: TaskState, result: results.PullUpdated, _policy: Policy) -> Move:
-    return replace(state, pull=replace(state.pull, **result.fields) if state.pull else None), []
+    if not state.pull:
+        return state, []
+    pull = replace(state.pull, **result.fields)
+    if result.moved_from == state.attempt.tip:
+        state = replace(state, attempt=replace(state.attempt, tip=pull.tip))
+    return replace(state, pull=pull), []
 
 
 def pull_merged(state: TaskState, result: results.PullMerged, _policy: Policy) -> Move:
@@ -137,7 +154,9 @@ def pull_merged(state: TaskState, result: results.PullMerged, _policy: Policy) -
 
 def pull_finished(state: TaskState, result: results.PullFinished, _policy: Policy) -> Move:
     state = replace(state, stage=Stage.DONE, recorded=True, attempt=replace(state.attempt, over=True))
-    return replace(state, pull=None, pull_only="", merged_below=(), landed=result.base), []
+    if result.commit:
+        state = replace(state, landed=result.commit, superseded="")
+    return replace(state, pull=None, pull_only="", merged_below=()), []
 
 
 def pull_rejected(state: TaskState, _result: results.PullRejected, _policy: Policy) -> Move:
@@ -166,8 +185,8 @@ def restacked(state: TaskState, result: results.Restacked, _policy: Policy) -> M
         attempt,
         change=attempt.change if result.old_tip == attempt.tip else result.old_tip,
         tip=result.tip,
-        link=result.link,
-        conflicted=bool(result.link and attempt.built_for),
+        link="",
+        conflicted=result.conflicted and bool(attempt.built_for),
         onto="",
         over=False,
     )
@@ -177,6 +196,6 @@ def restacked(state: TaskState, result: results.Restacked, _policy: Policy) -> M
     attempt = replace(attempt, fixed=False, fixed_after_merge=False, resolved=False, returns=0)
     state, effects = rest(replace(state, attempt=attempt), Stage.READY)
     return state, [
-        Announce(Outcome.WAITING, "the pull request beneath it was merged, so it is verified again"),
+        Announce(Outcome.WAITING, "the work beneath it has changed, so it is verified again"),
         *effects,
     ]

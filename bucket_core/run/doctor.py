@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 
 from ..model.agent import Trial
-from ..model.task import Finding
+from ..model.task import READY, Finding
 from ..project.load import Project
+from ..rules.describing import EXAMPLE, trial_message
+from ..rules.messages import written
 from ..store.source import Source
 from ..system.errors import BucketError
 from ..system.text import tail
@@ -25,6 +27,7 @@ def findings(project: Project) -> Iterator[Finding]:
         yield from _guarded(lambda: agent_findings(runner.host, thorough=True))
         if all(finding.ok for finding in git):
             yield from _guarded(lambda: _in_a_new_worktree(runner))
+            yield from _guarded(lambda: _commit_messages(runner))
         yield _confinement(project)
 
 
@@ -42,6 +45,13 @@ def _source(source: Source) -> Iterator[Finding]:
     yield Finding(
         not errors, f"the source lists {len(backlog.tasks)} task(s), with {errors} problem(s)", "bucket check"
     )
+
+
+def _commit_messages(runner: Runner) -> Iterator[Finding]:
+    listed = next((task for task in runner.source.read().tasks.values() if task.status == READY), None)
+    task = (listed and runner.source.view(listed.id)) or EXAMPLE
+    text = written(message := trial_message(task), runner.committer.style_for(task, message), task)
+    yield Finding(True, f"a task lands with a message such as: {runner.host.shown(text.splitlines()[0])}")
 
 
 def _confinement(project: Project) -> Finding:

@@ -138,6 +138,8 @@ class Engine:
         assignment = self.active[task_id]
         self.in_queue.discard(task_id)
         result = self.streak.judge(assignment.task, result)
+        if isinstance(result, results.Started) and result.config:
+            assignment = replace(assignment, policy=assignment.policy.under(result.config))
         effects: list[Effect] = []
         with self.control.halting():  # if the journal fails the task just leaves, as it would in a crash
             state, effects = self.states.apply(task_id, result, assignment.policy)

@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from ..attempt.calls import timed
+from ..git.base import Refused
 from ..model import results
 from ..model.config import Check
 from ..model.events import Planned
@@ -17,12 +18,15 @@ from ..model.job import Assignment
 from ..model.state import Policy, Stage
 from ..model.task import READY, Task
 from ..project.blame import PluginFailed
+from ..pulls.refresh import Refresher
 from ..pulls.sync import PullSync
+from ..rules.describing import trial_message
 from ..rules.graph import Backlog
 from ..rules.plan import pick
 from ..rules.spec import Spec
 from ..system.control import Stopped
 from ..system.errors import BucketError, Halt
+from ..system.text import abridged
 from ..verify.verifier import BASE, checks_for
 from .engine import Departure
 from .feeder import Feeder
@@ -48,12 +52,16 @@ class Loop:
         runner.base.tip()
         if not runner.project.plugins.implementations("bucket_verify_commands"):
             checks_for(runner.project, BASE)
+        runner.base.repair()
         backlog = runner.source.read()
         self.only = {backlog.find(name).id for name in ids}
         self.watch = BacklogWatch(runner.bookkeeper, PullSync(runner.stacks, runner.host), backlog, self.only)
         self.verifier = runner.verifier(allow_red)
         self.engine = runner.engine(runner.branches(self.verifier), self.watch.with_needs)
         self.feeder = Feeder(self.engine)
+        self.refresher = Refresher(self.engine.proposer, self.verifier)
+        self._not_refreshed: dict[str, str] = {}
+        """The pull requests that could not be tried, each with the base at that time."""
         self.inference = Inference(runner.agents, runner.source, runner.base)
         self._resting: dict[str, Rest] = {}
         self._faults: dict[str, str] = {}
@@ -72,11 +80,14 @@ class Loop:
                 self._pass_on()
                 with self.control.halting():
                     self._fill_slots()
+                    if not self._busy() and self.watch.fresh and self._refresh_a_pull_request():
+                        continue
                     if not self._busy() and not self._more_to_come():
                         break
                 if self._busy() or (self.watching and not self.control.stopping.is_set()):
                     for departure in self.engine.turn(self._pass_on()):
-                        self._note(departure)
+                        with self.control.halting():
+                            self._note(departure)
                 elif self.control.stopping.is_set():
                     break
         finally:
@@ -112,6 +123,8 @@ class Loop:
     def _fill_slots(self) -> None:
         if self.control.stopping.is_set() or not self.engine.free_slots:
             return
+        with suppress(Refused):  # each task says so as it starts
+            self.runner.rules.current()
         self.watch.refresh(self.engine.active)
         ready = self._ready()
         if ready or self.watching:
@@ -130,6 +143,29 @@ class Loop:
                 Assignment(self.watch.with_needs(task), self.config.branch_of(task.id), Policy.of(self.config))
             )
         self._announce_plan(ready)
+
+    def _refresh_a_pull_request(self) -> bool:
+        """While nothing else is to be done. One at a time, so that a new task never waits long."""
+        until, tip = self.control.until, self.runner.base.tip()
+        if self.control.stopping.is_set() or (until is not None and time.time() >= until):
+            return False
+        skipped = {name for name, base in self._not_refreshed.items() if base == tip}
+        listed = self.refresher.due(
+            self.backlog, skipped | (self.backlog.tasks.keys() - self.only if self.only else set())
+        )
+        if not listed:
+            return False
+        try:
+            task = self.watch.with_needs(self.runner.source.view(listed.id) or listed)
+            self.runner.bookkeeper.settle(task, self.refresher.refresh(task))
+        except BucketError as error:  # such as a red base, which is no fault of the pull request's
+            self._not_refreshed |= dict.fromkeys(
+                self.runner.stacks.all() if isinstance(error, Halt) else [listed.id], tip
+            )
+            self.runner.host.notice(
+                f"the pull request of {listed.id} could not be verified again: {abridged(str(error))}"
+            )
+        return True
 
     def _may_start_more(self) -> bool:
         """`--watch` is meant to go on, so only a limit that the user has set applies to it."""
@@ -178,6 +214,8 @@ class Loop:
         runner = self.runner
         checks = self._first_checks(ready)
         preflight(runner.host, runner.base)
+        if self.config.infer_dependencies and (first := runner.source.view(ready[0].id)):
+            runner.committer.style_for(first, trial_message(first))
         runner.use_configured_workers()
         slots = 0 if "workers" in runner.project.seats else min(len(ready), self.config.jobs)
         worktrees = [runner.pool.take() for _ in range(slots)]

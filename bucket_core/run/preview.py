@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..attempt.define import Definer
-from ..git.base import Refused
 from ..landing.history import already_landed
 from ..model import results
 from ..model.report import Outcome, Report, TaskReport
@@ -17,7 +16,6 @@ from ..rules.graph import Backlog
 from ..rules.lifecycle import advance
 from ..store.planning import planner_for
 from .session import Session
-from .watch import set_status, trust_journal
 from .workspace import branch_tip
 
 Forecast = tuple[Outcome, str]
@@ -28,9 +26,7 @@ def preview(session: Session, ids: Sequence[str]) -> Report:
     only = {backlog.find(name).id for name in ids}
     forecasts = _already_in_base(session, backlog)
     for name in forecasts:
-        set_status(backlog, name, DONE)
-    if not session.base.at_home():
-        trust_journal(backlog, session.states)
+        backlog.set_status(name, DONE)
     planner = planner_for(session.config, session.states, backlog)
     runnable = [task for layer in planner.forecast()[0] for task in layer]
     started = {}
@@ -53,11 +49,11 @@ def _already_in_base(session: Session, backlog: Backlog) -> dict[str, Forecast]:
     sync = PullSync(session.stacks, session.host)
     for name, pull in session.stacks.all().items():
         task = backlog.tasks.get(name)
-        if task and not task.closed and sync.fate(task, pull)[0] is Fate.MERGED:
+        if task and not task.closed and sync.fate(name, task, pull)[0] is Fate.MERGED:
             found[name] = (Outcome.MERGED, "would be closed: a person has merged its pull request")
-    for name in session.base.landings().keys() & backlog.tasks.keys():
+    for name in session.source.landings.all().keys() & backlog.tasks.keys():
         task = session.source.view(name) if backlog.tasks[name].status == READY else None
-        if task and already_landed(task, session.states.get(name), session.base):
+        if task and already_landed(task, session.source):
             found[name] = (Outcome.MERGED, "would be closed: it has landed already")
     return found
 
@@ -65,11 +61,7 @@ def _already_in_base(session: Session, backlog: Backlog) -> dict[str, Forecast]:
 def _forecast(session: Session, listed: Task, commit: str | None) -> Forecast:
     """Walk a copy of the task's state through its start."""
     task, policy = session.source.view(listed.id) or listed, Policy.of(session.config)
-    try:
-        session.base.refuse_if_outdated(task)
-    except Refused as why:
-        return Outcome.WAITING, str(why)
-    tip, fresh = branch_tip(session.stacks, session.config.branch_of(task.id))
+    tip, fresh = branch_tip(session.stacks, task.id)
     gaps = tuple(Definer(session.writer).gaps(task, commit))
     state, _ = advance(session.states.get(task.id), results.Picked(), policy)
     if state.stage is Stage.START:

@@ -60,7 +60,7 @@ class Bookkeeper:
         if state.stage is Stage.DONE:
             self.writer.close(task, state.reason)
             return results.Recorded()
-        current = self.source.view(task.id)
+        current = self.source.written(task.id)
         if not current or current.status != task.status or _became_human_only(task, current):
             return results.Withdrawn(f"left as it is, because {delivery.withdrawn(current) or 'a person changed it'}")
         if state.stage is Stage.BLOCKED:
@@ -73,20 +73,19 @@ class Bookkeeper:
 
     def _close_landed(self, task: Task, state: TaskState) -> Result:
         try:
-            current = self.source.view(task.id)
-            self.writer.base.refuse_if_outdated(current)
+            current = self.source.written(task.id)
             if current and not current.closed and current.digest != task.digest:
                 return results.SpecChanged()
-            self.writer.close(task, state.reason)
+            self.writer.close(current if current and current.closed else task, state.reason)
         except Halt:
             raise
         except BucketError as error:
             self.host.check_disk()
             self.host.notice(f"{task.id} landed, but its source could not close it. The next run tries again. {error}")
             return results.Delayed(str(error))
-        if self.host.project.git_dir and self.git.resolve(f"{state.landed}^2") == state.attempt.tip:
+        if state.attempt.landed_tip:
             with self._lock:
-                self._landed_tips[task.id] = state.attempt.tip
+                self._landed_tips[task.id] = state.attempt.landed_tip
         return results.Recorded()
 
     def _block(self, task: Task, state: TaskState) -> Result:
@@ -95,7 +94,8 @@ class Bookkeeper:
             path = self.keep(task.id, state.attempt.tip, f"{task.id}: edits that could not be committed")
             remark = f"The edits are laid out in {path}"
         reason = f"{state.reason}\n{remark}".strip()
-        self.writer.set_status(task, BLOCKED, reason if state.ending is Ending.ASKED else abridged(reason, 1, 6))
+        in_full = state.ending in (Ending.ASKED, Ending.UNDONE)
+        self.writer.set_status(task, BLOCKED, reason if in_full else abridged(reason, 1, 6))
         return results.Recorded(remark)
 
     def keep(self, task_id: str, commit: str, reason: str) -> str:
@@ -116,7 +116,7 @@ class Bookkeeper:
             commands += [f"delete {task_ref(kind, task_id)}\n" for kind in ("pin", "saved-on", "unresolved")]
             branch = self.host.config.branch_of(task_id)
             if branch not in in_use and self.git.tip_of(branch) == tip:
-                commands.append(f"delete refs/heads/{branch} {tip}\n")
+                commands.append(f"delete refs/heads/{branch} {tip}\ndelete {task_ref('start', task_id)}\n")
         self.git.run("update-ref", "--stdin", stdin="".join(commands))
 
     # The report.

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 from ..model.report import Outcome, Report, Span, TaskReport
 from ..model.state import TaskState
 from ..model.task import Problem, Task
+from ..pulls.stale import as_it_stands
 from ..rules.graph import Backlog, cycles, waves
 from ..rules.plan import Hold
 from ..store.planning import planner_for
@@ -69,6 +71,11 @@ def _bring_up_to_date(
     tasks: dict[str, TaskReport], backlog: Backlog, source: Source, states: States, selected: list[str]
 ) -> None:
     planner, unfinished = planner_for(source.project.config, states, backlog), states.unfinished()
+    pulls = {name: state.pull for name, state in unfinished.items() if state.pull}
+    with source.using_git():
+        unfinished |= {
+            name: replace(unfinished[name], pull=as_it_stands(source, p, pulls)) for name, p in pulls.items()
+        }
     for task in backlog.tasks.values():
         entry = tasks.get(task.id)
         if task.closed:
@@ -82,7 +89,7 @@ def _as_it_stands(task: Task, hold: Hold | None, entry: TaskReport | None, state
     outcome, reason = hold or Hold(Outcome.WAITING, "ready to run")
     if entry is None:
         entry = TaskReport(task.id, task.title, outcome, reason, depends_on=task.depends_on)
-    elif entry.outcome not in (outcome, Outcome.MERGED):
+    elif entry.outcome != outcome and (entry.outcome != Outcome.MERGED or outcome is Outcome.BLOCKED):
         entry.outcome, entry.reason = outcome, reason
     if entry.outcome in NEXT:
         entry.next = NEXT[Outcome(entry.outcome)].format(shlex.quote(task.id))
@@ -92,6 +99,8 @@ def _as_it_stands(task: Task, hold: Hold | None, entry: TaskReport | None, state
         entry.files, entry.flags = state.attempt.files, state.flags
     if state and state.pull and entry.outcome == Outcome.PR:
         entry.branch, entry.reason = state.pull.branch, state.pull.outline
+        if state.pull.stale:
+            entry.verified, entry.flags = [], [*entry.flags, {"kind": "stale", "text": state.pull.stale}]
     return entry
 
 

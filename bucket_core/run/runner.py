@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Protocol
 
 from ..attempt.budget import Budget
@@ -12,7 +12,10 @@ from ..attempt.define import Definer
 from ..attempt.local import LocalWorkers
 from ..landing.checks import ChangeChecker
 from ..landing.gate import Gate
+from ..landing.history import History
 from ..landing.queue import MergeQueue
+from ..landing.riders import Riders
+from ..landing.rule_watch import RuleWatch
 from ..model.events import RunFinished, RunStarted
 from ..model.report import Report
 from ..model.task import Task
@@ -46,8 +49,9 @@ class Schedule(Protocol):
 class Runner(Session):
     def __init__(self, project: Project, until: float | None = None) -> None:
         super().__init__(project, until)
-        self.budget = Budget(self.config, self.host.notice)
+        self.budget = Budget(self.project, self.host.notice)
         self.agents = Agents(self.host, self.budget, LocalWorkers(self.pool))
+        self.rules = RuleWatch(self.host, self.base)
         self.definer = Definer(self.writer)
         self.control.on_abort.append(lambda: self.agents.workers.abort())
 
@@ -57,12 +61,18 @@ class Runner(Session):
     def checker(self) -> ChangeChecker:
         return ChangeChecker(self.host, self.source.paths)
 
+    def history(self, verifier: Verifier) -> History:
+        return History(self.writer, self.starts, borrow=lambda: nullcontext(verifier.worktree))
+
+    def queue(self, verifier: Verifier, kind: type[Gate] = Gate) -> MergeQueue:
+        gate = kind(self.source, self.states, self.rules, Riders(self.states, self.starts))
+        return MergeQueue(gate, self.checker(), verifier, self.history(verifier), self.stacks)
+
     def branches(self, verifier: Verifier) -> Branches:
-        queue = MergeQueue(Gate(self.source, self.states, self.base), self.checker(), verifier)
-        return Branches(self.stacks, self.agents, queue)
+        return Branches(self.stacks, self.agents, self.queue(verifier))
 
     def engine(self, workspace: Workspace, resolve: Callable[[Task], Task]) -> Engine:
-        stages = Stages(self.definer, self.agents, workspace, resolve)
+        stages = Stages(self.definer, self.agents, workspace, self.rules, resolve)
         return Engine(stages, self.bookkeeper, Proposer(self.stacks, self.pool, self.runs))
 
     def use_configured_workers(self) -> None:

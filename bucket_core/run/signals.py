@@ -14,8 +14,11 @@ STOP, STOP_NOW = signal.SIGUSR1, signal.SIGTERM
 
 
 @contextmanager
-def handling_signals(control: Control, notice: Callable[[str], None]) -> Iterator[None]:
-    """Python delivers signals only to its main thread, so a run in any other leaves them alone."""
+def handling_signals(control: Control, notice: Callable[[str], None], gently: bool = True) -> Iterator[None]:
+    """Python delivers signals only to its main thread, so a run in any other leaves them alone.
+
+    With `gently`, the first Ctrl-C lets running tasks finish.
+    """
     interrupts = 0
 
     def respond(now: bool, harder: str) -> None:
@@ -23,13 +26,14 @@ def handling_signals(control: Control, notice: Callable[[str], None]) -> Iterato
         if now:
             stopping_now.set()
             control.abort()
-        notice("ending agents and saving their work" if now else f"finishing running tasks; {harder} ends them")
+        if gently:
+            notice("ending agents and saving their work" if now else f"finishing running tasks; {harder} ends them")
 
     def on_signal(number: int, _frame: object) -> None:
         nonlocal interrupts
         if number == signal.SIGINT:
             interrupts += 1
-        now = number in (STOP_NOW, signal.SIGHUP) or interrupts > 1
+        now = number in (STOP_NOW, signal.SIGHUP) or interrupts > 1 or not gently
         harder = "Ctrl-C again" if interrupts else "`bucket stop --now`"
         # In a thread, because the code that was interrupted may hold a lock that this needs.
         threading.Thread(target=respond, args=(now, harder), daemon=True).start()

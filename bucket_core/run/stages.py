@@ -7,12 +7,14 @@ from dataclasses import replace
 
 from ..attempt.calls import Agents
 from ..attempt.define import Definer
+from ..landing.rule_watch import RuleWatch
 from ..model import results
 from ..model.agent import AgentResult
 from ..model.job import Assignment, Job, Question
+from ..model.message import Style
 from ..model.results import Result
 from ..model.state import Stage
-from ..model.task import Task
+from ..model.task import AUTONOMOUS, Task
 from ..rules import delivery
 from ..system.git import GitError
 from ..verify.verifier import checks_for
@@ -22,10 +24,12 @@ MOST_LISTED = 500
 
 
 class Stages:
-    def __init__(self, definer: Definer, agents: Agents, workspace: Workspace, resolve: Callable[[Task], Task]) -> None:
+    def __init__(
+        self, definer: Definer, agents: Agents, workspace: Workspace, rules: RuleWatch, resolve: Callable[[Task], Task]
+    ) -> None:
         """`resolve` gives a task with the ids of all that it needs."""
         self.definer, self.agents, self.workspace, self.resolve = definer, agents, workspace, resolve
-        self.host = agents.host
+        self.host, self.rules = agents.host, rules
 
     def perform(self, assignment: Assignment) -> Result:
         stage = assignment.state.stage
@@ -52,32 +56,28 @@ class Stages:
         self.agents.workers.release(assignment.id)
 
     def start(self, assignment: Assignment) -> Result:
-        stored = self._read(assignment)
+        config, stored = self.rules.current(), self.definer.source.view(assignment.id)
         if reason := delivery.withdrawn(stored):
             return results.Withdrawn(reason, stored.status if stored else "")
         assert stored
         task, listed = self.resolve(stored), assignment.task
         if set(task.depends_on) - set(listed.depends_on) or task.executor != listed.executor:
             return results.Withdrawn("it changed as it was about to start")
-        if landed := self.workspace.find_landed(task, assignment.state):
+        if landed := self.workspace.find_landed(task):
             return replace(landed, task=task)
         checks = checks_for(self.host.project, task, assignment.detect)
         position, fresh = self.workspace.locate(replace(assignment, task=task), checks)
         gaps = self.definer.gaps(task, position.onto) if assignment.policy.checks_readiness else []
         if assignment.policy.checks_readiness and not gaps and (fresh or task.digest != assignment.state.attempt.spec):
             self.definer.writer.stamp(task)
-        return results.Started(task, position, fresh, checks, tuple(gaps), tuple(stored.depends_on))
+        style = Style() if gaps and task.autonomy != AUTONOMOUS else self.workspace.style_for(task)
+        return results.Started(task, position, fresh, checks, tuple(gaps), tuple(stored.depends_on), style, config)
 
     def _not_worth_reviewing(self, assignment: Assignment) -> Result | None:
-        task = self._read(assignment)
+        task = self.definer.source.view(assignment.id)
         if reason := delivery.withdrawn(task):
             return results.Withdrawn(f"not landed, because {reason}; its work is on {assignment.branch}")
         return results.SpecChanged() if task and task.digest != assignment.state.attempt.spec else None
-
-    def _read(self, assignment: Assignment) -> Task | None:
-        task = self.definer.source.view(assignment.id)
-        self.definer.writer.base.refuse_if_outdated(task)
-        return task
 
     def define(self, assignment: Assignment) -> Result:
         def ask(question: Question) -> AgentResult:
@@ -91,6 +91,7 @@ def job_for(assignment: Assignment) -> Job:
     state, attempt = assignment.state, assignment.state.attempt
     roles = {Stage.VERIFY: None, Stage.REVIEW: assignment.policy.reviewer}
     context: dict[str, object] = {"answers": list(state.answers), "last_failure": state.last_failure}
+    context["by_hand"] = attempt.by_hand
     if state.stage is Stage.IMPLEMENT and attempt.built_for:
         context["last_failure"] = "The task was edited after that work was done. Make the work meet it as it reads now."
     if state.stage is Stage.FIX:
@@ -108,5 +109,6 @@ def job_for(assignment: Assignment) -> Job:
         slot=assignment.slot,
         checks=assignment.checks,
         detect=assignment.detect,
+        style=assignment.started.style if assignment.started else Style(),
         context={**context, **assignment.context},
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Collection
 
+from ..git.base import Refused
 from ..landing.history import already_landed
 from ..model import results
 from ..model.state import Stage, TaskState
@@ -14,8 +15,8 @@ from ..pulls.sync import PullSync
 from ..rules.graph import Backlog
 from ..rules.plan import Planner
 from ..store.planning import planner_for
-from ..store.states import States
 from ..system.errors import BucketError, Halt
+from .epics import close_finished_epics
 from .records import STATUS_AT, Bookkeeper
 
 READING_SHARE = 20
@@ -25,24 +26,11 @@ PULL_POLL = 60
 CHANGES_STATUS = (results.PullMerged, results.Stranded, results.Restacked, results.Readied)
 
 
-def set_status(backlog: Backlog, task_id: str, status: str) -> None:
-    """In the picture only."""
-    backlog.tasks[task_id] = backlog.tasks[task_id].model_copy(update={"status": status})
-
-
-def trust_journal(backlog: Backlog, states: States) -> None:
-    """On another branch the task files may be old, so `open/ready` there is not a person reopening a task."""
-    for name, stage in states.stages().items():
-        at_rest = stage in (Stage.DONE, Stage.BLOCKED, Stage.PULL_REQUEST)
-        if at_rest and name in backlog.tasks and backlog.tasks[name].status == READY:
-            set_status(backlog, name, STATUS_AT[stage])
-
-
 class BacklogWatch:
     def __init__(self, bookkeeper: Bookkeeper, sync: PullSync, first: Backlog, only: set[str]) -> None:
         self.bookkeeper, self.sync, self.only = bookkeeper, sync, only
         self.source, self.states, self.base, self.host = bookkeeper.source, bookkeeper.states, sync.base, sync.host
-        self.planner: Planner = planner_for(self.host.config, self.states, first)
+        self.planner: Planner = planner_for(self.host.project.config, self.states, first)
         self.fresh = False
         """Whether nothing has happened since the last reading."""
         self._first: Backlog | None = first
@@ -75,12 +63,13 @@ class BacklogWatch:
         self.base.tip()
         if self._moves_seen != self.base.foreign_moves or started - self._polled > PULL_POLL:
             self._moves_seen, self._polled = self.base.foreign_moves, started
-            self._landed |= self.base.landings().keys()
+            self._landed |= self.source.landings.all().keys()
             if self._follow_pull_requests(backlog, busy):
                 backlog = self.source.read()
         for name in (self._landed & backlog.tasks.keys()) - backlog.duplicates.keys() - set(busy):
             if backlog.tasks[name].status == READY and self._close_if_landed(name):
-                set_status(backlog, name, DONE)
+                backlog.set_status(name, DONE)
+        close_finished_epics(self.bookkeeper, backlog)
         self.adopt(backlog)
 
     def _follow_pull_requests(self, backlog: Backlog, busy: Collection[str]) -> bool:
@@ -93,7 +82,7 @@ class BacklogWatch:
                     if isinstance(result, CHANGES_STATUS):
                         changed.add(task.id)
             except BucketError as error:
-                if not may_pass(error):
+                if not may_pass(error) and not isinstance(error, Refused):
                     raise
                 self.host.notice(f"the pull request of {name} could not be followed up, and will be later: {error}")
         if self.only:
@@ -104,15 +93,15 @@ class BacklogWatch:
         state = self.states.get(name)
         try:
             task = self.source.view(name)
-            self.base.refuse_if_outdated(task)
         except BucketError:  # its start looks again, and reports the error if it is still there
             return False
-        if task and (result := already_landed(task, state, self.base)):
+        if not task or task.status != READY:
+            return False
+        if result := already_landed(task, self.source):
             only_closing_failed = state.landed == result.commit and self.bookkeeper.runs.has_outcome(name)
             state = self.bookkeeper.settle(task, self.bookkeeper.record(task, state) if only_closing_failed else result)
             return state.stage is Stage.DONE
-        earlier = self.base.landings().get(name)
-        if task and earlier and earlier.commit != state.superseded:
+        if earlier := self.source.landings.of(name):
             self.bookkeeper.settle(task, results.Superseded(earlier.commit))
         return False
 
@@ -121,13 +110,11 @@ class BacklogWatch:
         self._due = 0
 
     def adopt(self, backlog: Backlog) -> None:
-        if not self.base.at_home():
-            trust_journal(backlog, self.states)
-        self.planner, self.fresh = planner_for(self.host.config, self.states, backlog), True
+        self.planner, self.fresh = planner_for(self.host.project.config, self.states, backlog), True
 
     def plan_again(self) -> None:
         """With what the journal knows now, and the same reading."""
-        self.planner = planner_for(self.host.config, self.states, self.backlog)
+        self.planner = planner_for(self.host.project.config, self.states, self.backlog)
 
     def learn(self, task_id: str, state: TaskState) -> None:
         """Apply what the run itself has just done, without reading the source."""
@@ -138,4 +125,6 @@ class BacklogWatch:
             self.planner.stackable = {*self.planner.stackable, task_id}
         status = STATUS_AT.get(state.stage, READY) if state.recorded or state.stage is Stage.DONE else READY
         if status != READY and task_id in self.backlog.tasks:
-            set_status(self.backlog, task_id, status)
+            self.backlog.set_status(task_id, status)
+        if status == DONE:
+            close_finished_epics(self.bookkeeper, self.backlog, [task_id])

@@ -10,17 +10,19 @@ from typing import Protocol
 from ..attempt.calls import Agents
 from ..git.base import Refused
 from ..git.intrusions import CheckoutWatch
-from ..git.merges import difference
+from ..git.merges import difference, taken_by, trial_merge
 from ..landing.history import already_landed
 from ..landing.queue import MergeQueue
 from ..model.change import Objection
 from ..model.config import Check
 from ..model.job import Assignment, Job
+from ..model.message import Style
 from ..model.results import Checked, HookRefused, Landed, Position, Result
-from ..model.state import Attempt, Stage, TaskState
+from ..model.state import Attempt, Stage
 from ..model.task import Task
 from ..pulls.stack import Stacks
 from ..rules import delivery
+from ..rules.describing import trial_message
 from ..system.text import listing
 
 MERGING = (Stage.IMPLEMENT, Stage.FIX, Stage.RESOLVE)
@@ -30,7 +32,10 @@ MERGING = (Stage.IMPLEMENT, Stage.FIX, Stage.RESOLVE)
 class Workspace(Protocol):
     """Branches and the merge queue or, for the lower rungs of `ask`, the user's own folder."""
 
-    def find_landed(self, task: Task, state: TaskState) -> Landed | None: ...
+    def find_landed(self, task: Task) -> Landed | None: ...
+
+    def style_for(self, task: Task) -> Style:
+        """How its commit messages are to be written. Halts if the hooks would take none."""
 
     def locate(self, assignment: Assignment, checks: Sequence[Check]) -> tuple[Position, bool]:
         """Where the task starts, and whether it is fresh: nothing is built that the base lacks."""
@@ -42,10 +47,10 @@ class Workspace(Protocol):
     def land(self, batch: Sequence[Assignment], whole: bool) -> Iterable[tuple[Assignment, Result]]: ...
 
 
-def branch_tip(stacks: Stacks, branch: str) -> tuple[str | None, bool]:
-    """The branch's tip, and whether it is fresh."""
-    tip = stacks.git.tip_of(branch)
-    return tip, not tip or stacks.git.contains(stacks.base.tip(), tip)
+def branch_tip(stacks: Stacks, task_id: str) -> tuple[str | None, bool]:
+    """The tip of the task's branch, and whether it is fresh."""
+    tip, base = stacks.git.tip_of(stacks.base.config.branch_of(task_id)), stacks.base.tip()
+    return tip, not tip or bool(taken_by(stacks.git, base, stacks.starts.bridge(task_id, base, tip), tip))
 
 
 class Branches:
@@ -54,32 +59,39 @@ class Branches:
     def __init__(self, stacks: Stacks, agents: Agents, queue: MergeQueue) -> None:
         self.stacks, self.agents, self.queue = stacks, agents, queue
         self.base, self.git, self.verifier = stacks.base, stacks.git, queue.verifier
+        self.starts = stacks.starts
         self.checkout = CheckoutWatch(agents.host, self.base, stacks.source.paths)
 
-    def find_landed(self, task: Task, state: TaskState) -> Landed | None:
-        return already_landed(task, state, self.base)
+    def find_landed(self, task: Task) -> Landed | None:
+        return already_landed(task, self.stacks.source)
+
+    def style_for(self, task: Task) -> Style:
+        return self.stacks.committer.style_for(task, trial_message(task))
 
     def locate(self, assignment: Assignment, checks: Sequence[Check]) -> tuple[Position, bool]:
+        if lost := self.queue.gate.lost_need(assignment.task):
+            raise Refused(lost.reason)
         self.verifier.recheck_base(checks, assignment.detect)
         state = assignment.state
-        tip, fresh = branch_tip(self.stacks, assignment.branch)
+        tip, fresh = branch_tip(self.stacks, assignment.id)
         attempt = Attempt() if fresh or state.attempt.over else state.attempt
         pull_only = delivery.pull_only(assignment.task, state, assignment.policy.deliver, fresh)
         onto, below = self._target(assignment, attempt, bool(pull_only))
-        if below and attempt.onto:  # the branch may not hold the newest of its stack yet
-            onto = attempt.onto
+        if not tip:
+            self.starts.forget(assignment.id)
+        elif not fresh:
+            onto = self.starts.build_on(assignment.id, onto, tip)
+        else:  # all that is on it has landed before, so none of that is this attempt's work
+            spent = self.git.contains(onto, tip)
+            onto = self.starts.begin(
+                assignment.id, onto if spent else trial_merge(self.git, self.git.tree(onto), onto, tip)
+            )
         return Position(tip or onto, onto, below), fresh
 
     def _target(self, assignment: Assignment, attempt: Attempt, pull_only: bool) -> tuple[str, tuple[str, ...]]:
         """A commit with all that the branch should build on as things stand, and the pull requests in it."""
         below = self.stacks.tips_below(assignment.task) if pull_only else {}
-        parts = [*below.values(), self.stacks.trunk() if pull_only else self.base.tip()]
-        if below and attempt.onto and all(self.git.contains(attempt.onto, part) for part in parts):
-            parts = [attempt.onto]  # or the same merge would be made twice
-        onto = self.git.combine(*parts)
-        if not onto and not self.git.tip_of(assignment.branch):
-            raise Refused(f"it stacks on {', '.join(below)}, which conflict with each other or the base")
-        onto = onto or self.base.tip()
+        onto = self.stacks.foundation(assignment.task) if pull_only else self.base.tip()
         if attempt.link:
             onto = self.git.combine(onto, attempt.link) or attempt.link
         return onto, tuple(below)
@@ -90,6 +102,7 @@ class Branches:
         catch_up = job.stage is Stage.VERIFY and state.attempt.returns > 0
         if job.stage in MERGING or catch_up:
             onto, below = self._target(assignment, state.attempt, bool(state.pull_only))
+            onto = self.starts.build_on(assignment.id, onto, job.tip)
         job = replace(job, onto=onto, catch_up=catch_up, tolerated=self.verifier.tolerated)
         base_before, moves_before = self.base.tip(), self.base.foreign_moves
         result = self._run(assignment, job)
@@ -104,9 +117,8 @@ class Branches:
     def _run(self, assignment: Assignment, job: Job) -> Result:
         blame, run = self.verifier.blame, partial(self.agents.run_phase, task_cost=assignment.state.cost_usd)
         if job.stage is Stage.VERIFY:
-            self.agents.workers.reserve(
-                assignment.id
-            )  # or it could hold a turn while its worker's holder waits for one
+            # Or it could hold a turn while the holder of its worker waits for one.
+            self.agents.workers.reserve(assignment.id)
             result = blame.in_slot(job, run, self.verifier.control_for(job.checks, job.detect), assignment.paths)
         else:
             result = self._watched(job, run)
@@ -139,7 +151,7 @@ class Branches:
     def check(self, assignment: Assignment) -> Checked:
         attempt = assignment.state.attempt
         # The agent may have merged a newer base in, and that is not its own work.
-        onto = attempt.onto if attempt.stacked_on or attempt.link else self.base.tip()
+        onto = self.starts.bridge(assignment.id, self.base.tip(), attempt.tip)
         return self.queue.checker.check(assignment, *difference(self.git, onto, attempt.tip), onto, attempt.tip)
 
     def land(self, batch: Sequence[Assignment], whole: bool) -> Iterable[tuple[Assignment, Result]]:

@@ -30,6 +30,14 @@ class Overlay(NamedTuple):
     """The digest of the spec that `body` completes."""
 
 
+class Recorded(NamedTuple):
+    """What a task's state says of its landings."""
+
+    commit: str = ""
+    spec: str = ""
+    superseded: str = ""
+
+
 class Journal:
     """Safe to share between threads and processes. Reading never creates the file."""
 
@@ -113,13 +121,19 @@ class Journal:
     def is_done(self, task_id: str) -> bool:
         return bool(self.rows("SELECT 1 FROM states WHERE id = ? AND stage = 'done'", task_id))
 
+    def landings(self, task_id: str | None = None) -> dict[str, Recorded]:
+        """Of one task or of all, without the cost of reading their whole states."""
+        sql = "SELECT id, json_extract(data, '$.landed', '$.attempt.spec', '$.superseded') FROM states"
+        rows = self.rows(sql) if task_id is None else self.rows(f"{sql} WHERE id = ?", task_id)
+        return {name: Recorded(*(value or "" for value in json.loads(values))) for name, values in rows}
+
     # Held commits: those that only a person may merge.
 
     def hold(self, task_id: str, commits: Iterable[str]) -> None:
         self.write("INSERT OR IGNORE INTO held SELECT value, ? FROM json_each(?)", task_id, json.dumps(list(commits)))
 
-    def holds_any(self) -> bool:
-        return bool(self.rows("SELECT 1 FROM held LIMIT 1"))
+    def holders(self) -> list[str]:
+        return [row[0] for row in self.rows("SELECT DISTINCT task FROM held")]
 
     def holder(self, commits: list[str]) -> str | None:
         """The task whose held commit is among these."""

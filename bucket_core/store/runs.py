@@ -57,12 +57,12 @@ class Runs:
 
     def start_of_dead_run(self) -> float | None:
         """When the last run began that was killed and has not been cleared up after."""
-        rows = self.journal.rows("SELECT max(started) FROM runs WHERE ended IS NULL AND id < ?", self.current)
+        rows = self.journal.rows("SELECT max(started) FROM runs WHERE ended IS NULL AND id != ?", self.current)
         started: float | None = rows[0][0]
         return started
 
     def bury_dead_runs(self) -> None:
-        self.journal.write("UPDATE runs SET ended = started WHERE ended IS NULL AND id < ?", self.current)
+        self.journal.write("UPDATE runs SET ended = started WHERE ended IS NULL AND id != ?", self.current)
 
     def record(self, event: Event) -> None:
         if not self.current:

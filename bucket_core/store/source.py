@@ -1,32 +1,42 @@
-"""Reading tasks from the work source, with the state that the journal keeps for it."""
+"""Reading tasks from the work source, as the base and the journal say that they stand."""
 
 from __future__ import annotations
 
 import re
+import shlex
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..model.task import DONE, READY, Problem, Task
+from ..model.task import BLOCKED, DONE, READY, Problem, Task
 from ..project.blame import Returns
 from ..project.load import Project
+from ..project.locate import checked_out
 from ..rules.graph import Backlog
 from ..system.errors import BucketError
-from ..system.globs import from_top
+from ..system.globs import from_top, matches
 
 if TYPE_CHECKING:
+    from ..git.base_branch import BaseBranch
+    from ..git.landing_log import Landing
+    from .base_tasks import BaseTasks
     from .journal import Journal
+    from .landings import Landings
 
+IF_DONE = "\nIf it is done all the same: bucket close "
 STATUS_FAMILIES = ("open", "planning", "in-progress", "closed", "")
 
 
 class Source:
-    def __init__(self, project: Project, journal: Journal | None = None) -> None:
-        self.project, self._journal = project, journal
+    def __init__(self, project: Project, journal: Journal | None = None, base: BaseBranch | None = None) -> None:
+        self.project, self._journal, self._base = project, journal, base
         self.can_update = project.answers("source", "bucket_update_task")
         # Sources need not be thread-safe.
         self.lock = threading.RLock()
         self._closed: dict[str, Task] = {}
+        self._looked_for: set[str] = set()
 
     @cached_property
     def journal(self) -> Journal:
@@ -41,23 +51,86 @@ class Source:
             patterns = self.project.ask("source", "bucket_task_paths", Returns(list | None, str))
         return [from_top(pattern) for pattern in patterns or []]
 
-    def read(self) -> Backlog:
+    def is_task_file(self, path: str) -> bool:
+        return matches(path, self.paths)
+
+    # Git is imported only once it is needed, so that `bucket list` starts quickly.
+
+    @cached_property
+    def base(self) -> BaseBranch:
+        from ..git.base_branch import BaseBranch
+        from ..system.git import Git
+
+        return self._base or BaseBranch(self.project, Git(self.project.config.root, hooks=False))
+
+    @cached_property
+    def landings(self) -> Landings:
+        from .landings import Landings
+
+        return Landings(self.base, self.journal, self.is_task_file)
+
+    @cached_property
+    def _on_base(self) -> BaseTasks:
+        from .base_tasks import BaseTasks
+
+        can_parse = self.project.answers("source", "bucket_read_task_file")
+        return BaseTasks(self.base, self.paths, self.parse if can_parse else None)
+
+    @contextmanager
+    def using_git(self) -> Iterator[None]:
+        """A source that has started a git of its own ends it again."""
+        try:
+            yield
+        finally:
+            if not self._base and "base" in vars(self):
+                self.base.git.close()
+
+    @property
+    def away(self) -> bool:
+        """Whether the checkout is on another branch than the base."""
+        if not self.project.git_dir:
+            return False
+        name = self._base.name if self._base else self.project.config.base
+        return bool(name) and checked_out(self.project.config.root) != name
+
+    @property
+    def _has_landings(self) -> bool:
+        has_run = self._base or (self.project.config.state_dir / "journal.sqlite").exists()
+        return bool(self.project.git_dir and has_run)
+
+    def parse(self, path: str, content: bytes) -> Task | Problem | None:
+        if not self.project.answers("source", "bucket_read_task_file"):
+            return None
         with self.lock:
-            entries = self.project.ask("source", "bucket_list_tasks", Returns(list, Task | Problem))
-        if not self.can_update:
-            entries = [self._overlaid(entry) if isinstance(entry, Task) else entry for entry in entries]
-        backlog = Backlog(entries)
-        wanted = {name for task in backlog.tasks.values() if not task.closed for name in task.depends_on}
-        for name in sorted(wanted - backlog.tasks.keys()):
-            if task := self._unlisted(name):
-                backlog.tasks[name] = task
+            returns = Returns(Task | Problem | None)
+            entry: Task | Problem | None = self.project.ask(
+                "source", "bucket_read_task_file", returns, path=path, content=content
+            )
+        return entry
+
+    def read(self) -> Backlog:
+        with self.using_git():
+            entries = self._on_base.listing(self._list) if self.away else self._list()
+            if not self.can_update:
+                entries = [self._overlaid(entry) if isinstance(entry, Task) else entry for entry in entries]
+            backlog = Backlog(entries)
+            wanted = {name for task in backlog.tasks.values() if not task.closed for name in task.depends_on}
+            for name in sorted(wanted - backlog.tasks.keys()):
+                if task := self._unlisted(name):
+                    backlog.tasks[name] = task
+            if self._has_landings:
+                self._mark_lost_work(backlog)
         return backlog
+
+    def _list(self) -> list[Task | Problem]:
+        with self.lock:
+            return list(self.project.ask("source", "bucket_list_tasks", Returns(list, Task | Problem)))
 
     def _unlisted(self, name: str) -> Task | None:
         """A dependency that is missing from the listing may simply be closed."""
         if name not in self._closed:
             try:
-                task = self.view(name)
+                task = self.written(name)
             except BucketError:  # many sources answer an unknown id with an error
                 task = None
             if task is None and not self.can_update and self.journal.is_done(name):
@@ -67,15 +140,63 @@ class Source:
             self._closed[name] = task
         return self._closed[name]
 
+    def _mark_lost_work(self, backlog: Backlog) -> None:
+        tasks = backlog.tasks
+        for name, landing in self.landings.all().items():
+            if landing.lost and name not in tasks and (name in self._closed or name not in self._looked_for):
+                self._looked_for.add(name)
+                tasks |= {name: task} if (task := self._unlisted(name)) else {}
+            if name in tasks:
+                tasks[name] = self._unless_lost(tasks[name], landing)
+        for task in [task for task in tasks.values() if task.parent and not task.closed]:
+            self._reopen_epics_of(task, backlog)
+
+    def _reopen_epics_of(self, task: Task, backlog: Backlog) -> None:
+        """An epic that closed with its last child is not done while the base lacks that child's work."""
+        epic = backlog.tasks.get(backlog.resolve(task.parent or ""))
+        if epic and epic.status == DONE and (landing := self.landings.last(task.id)) and landing.lost:
+            while epic and epic.status == DONE:
+                backlog.set_status(epic.id, READY)
+                epic = backlog.tasks.get(backlog.resolve(epic.parent or ""))
+
+    def _unless_lost(self, task: Task, landing: Landing) -> Task:
+        """Nothing is written, so the task is done again as soon as the base has its commit back."""
+        if task.status not in (READY, DONE) or not (loss := self.landings.loss(task, landing)):
+            return task
+        if task.status == READY and landing.digest:
+            whole = task if task.body else self.written(task.id)
+            if not whole or not whole.has_digest(landing.digest):
+                return task
+        name = shlex.quote(task.id)
+        reason = f"its commit {landing.commit[:10]} {loss}.{IF_DONE}{name}"
+        return task.model_copy(update={"status": BLOCKED, "reason": reason})
+
     def view(self, task_id: str) -> Task | None:
-        """The task as it reads at this moment."""
+        """The task as it stands at this moment."""
+        with self.using_git():
+            task = self.written(task_id)
+            landing = self.landings.of(task_id) if task and self._has_landings else None
+            return self._unless_lost(task, landing) if task and landing else task
+
+    def written(self, task_id: str) -> Task | None:
+        """With the status that it was last given, whatever has become of its landing."""
         task = self.stored(task_id)
         return task if task is None or self.can_update else self._overlaid(task)
 
     def stored(self, task_id: str) -> Task | None:
+        entry = self._on_base.view(task_id, lambda: self._view(task_id)) if self.away else self._view(task_id)
+        if isinstance(entry, Problem):
+            raise BucketError(str(entry))
+        return entry
+
+    def _view(self, task_id: str) -> Task | None:
         with self.lock:
             task: Task | None = self.project.ask("source", "bucket_view_task", Returns(Task | None), task_id=task_id)
         return task
+
+    def task_in(self, path: str) -> Task:
+        listed = next((task for task in self.read().tasks.values() if task.path == path), None)
+        return (listed and self.written(listed.id)) or Task(id=path)
 
     def find(self, name: str, backlog: Backlog | None = None) -> Task:
         """The task that a user means, with its body."""
@@ -107,6 +228,7 @@ class Source:
     def _where(self, task: Task, key: str) -> str:
         if not task.path:
             return task.id
-        data = (self.project.config.root / task.path).read_bytes()
+        file = self.project.config.root / task.path
+        data = file.read_bytes() if file.is_file() else b""  # only the base may have it
         line = re.search(rb"^" + key[:6].encode(), data, re.M | re.I)
         return task.path + ":" + str(data.count(b"\n", 0, line.start() if line else 0) + 1)

@@ -53,6 +53,11 @@ class States:
         """All but those that are done and have no pull request left to follow."""
         return {row[0]: _parsed(row[1]) for row in self.journal.rows("SELECT id, data FROM states WHERE NOT finished")}
 
+    def starts_of(self, task_id: str) -> list[str]:
+        """The commits that the task's branch is known to have been built on."""
+        state = self.get(task_id)
+        return [state.attempt.onto, state.pull.onto if state.pull else "", *state.merged_below]
+
     def stages(self) -> dict[str, Stage]:
         return {row[0]: Stage(row[1]) for row in self.journal.rows("SELECT id, stage FROM states")}
 

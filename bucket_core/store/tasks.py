@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from ..git.task_files import TaskFiles
@@ -13,7 +14,7 @@ from ..system.errors import BucketError
 from .journal import Overlay
 from .source import Source
 
-SUMMARIES = {PARKED: "park {}", BLOCKED: "block {}", READY: "reopen {}", REVIEW: "{} is in review"}
+SUMMARIES = {PARKED: "park task {}", BLOCKED: "block task {}", READY: "reopen task {}", REVIEW: "put task {} in review"}
 
 
 class TaskWriter:
@@ -37,15 +38,25 @@ class TaskWriter:
         self.host.emit(TaskChanged(task.id, status, reason))
 
     def close(self, task: Task, note: str) -> None:
+        """A task that is closed already, as by the commit that landed it, is left as it is."""
+        summary = f"close task {task.id}"
+        if task.closed:
+            self._stamps.pop(task.id, None)
         self._write_stamp(task)
-        with self._editing(task, f"close {task.id}"):
-            self._confirm("bucket_close_task", task=task, note=note)
+        if not self._belongs_on_base(task):
+            with nullcontext() if task.closed else self._editing(task, summary):
+                self._confirm("bucket_close_task", task=task, note=note)
+        elif not task.closed:
+            self._commit_to_base(task, TaskUpdate(DONE, note), summary)
         if not self.source.can_update:
             self.source.journal.set_overlay(task.id, None)
         self.host.emit(TaskChanged(task.id, DONE, note))
 
     def update(self, task: Task, update: TaskUpdate, summary: str) -> None:
         self._write_stamp(task)
+        if self.source.can_update and self._belongs_on_base(task):
+            self._commit_to_base(task, update, summary)
+            return
         if self.source.can_update:
             with self._editing(task, summary):
                 self._confirm("bucket_update_task", task=task, update=update)
@@ -56,6 +67,27 @@ class TaskWriter:
         if update.body is not None and (stored := self.source.stored(task.id)):
             overlay = overlay._replace(body=update.body, body_of=stored.digest)
         self.source.journal.set_overlay(task.id, overlay)
+
+    def edited(self, task: Task, content: bytes, update: TaskUpdate) -> bytes | None:
+        """What the task's file would hold after the update, if its source can tell."""
+        project, stamp = self.source.project, self._stamps.get(task.id)
+        if not project.answers("source", "bucket_edit_task_file"):
+            return None
+        update = replace(update, verified_at=stamp[1]) if stamp else update
+        with self.source.lock:
+            after: bytes | None = project.ask(
+                "source", "bucket_edit_task_file", Returns(bytes | None), path=task.path, content=content, update=update
+            )
+        return after
+
+    def _belongs_on_base(self, task: Task) -> bool:
+        """Whether writing its file in the checkout would put a status into another branch."""
+        if not task.path or not self.source.away:
+            return False
+        return any(self.base.git.resolve(f"{commit}:{task.path}") for commit in (self.base.ref, "HEAD"))
+
+    def _commit_to_base(self, task: Task, update: TaskUpdate, summary: str) -> None:
+        self.files.commit_to_base(task, summary, lambda content: self.edited(task, content, update))
 
     def stamp(self, task: Task) -> None:
         """Note that the spec is ready. It is written with the task's next change, which saves a commit."""
@@ -75,8 +107,8 @@ class TaskWriter:
             self.files.commit()
 
     def _write_stamp(self, task: Task) -> None:
-        if stamp := self._stamps.pop(task.id, None):
-            self.update(task, TaskUpdate(verified_at=stamp[1]), f"{task.id} is ready")
+        if (stamp := self._stamps.pop(task.id, None)) and not self._belongs_on_base(task):
+            self.update(task, TaskUpdate(verified_at=stamp[1]), f"note that task {task.id} is ready")
 
     def _editing(self, task: Task, summary: str) -> AbstractContextManager[None]:
         return self.files.editing(task.path, summary) if task.path and self.source.project.git_dir else nullcontext()

@@ -15,6 +15,12 @@ class Misconfigured(BucketError):
     """A usage error that comes to light only once a run has begun."""
 
 
+class Declined(BucketError):
+    """The command was sound, but what it asks for would not do. Nothing was changed."""
+
+    exit_code = 1
+
+
 class Halt(BucketError):
     """The run cannot go on until a person acts."""
 

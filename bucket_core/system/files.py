@@ -113,3 +113,9 @@ def unused_path(first: Path) -> Path:
     """This path, or the same with the first number that makes it new."""
     numbered = (first.with_name(f"{first.name}-{number}") for number in itertools.count(2))
     return next(path for path in itertools.chain([first], numbered) if not os.path.lexists(path))
+
+
+def admin_dir(checkout: Path) -> Path:
+    """A checkout's own git folder, which holds its index and HEAD."""
+    link = checkout / ".git"
+    return link if link.is_dir() else checkout / os.fsdecode(link.read_bytes()).removeprefix("gitdir: ").rstrip("\n")

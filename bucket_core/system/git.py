@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -34,6 +35,9 @@ READER = ("cat-file", "--batch-command")
 DIFFER = ("diff-tree", "--stdin", "-r", "-z", "--name-only", *PLAIN_DIFF)
 END_OF_DIFF = b"/\n"
 """`diff-tree --stdin` echoes a line that names no object. No path starts with a slash."""
+COMBINING = "Merge the work that this builds on\n"
+NEAR = 8
+"""How far back an ancestor is looked for without starting a process."""
 LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
 
@@ -53,6 +57,12 @@ class Result(NamedTuple):
     @property
     def output(self) -> str:
         return f"{self.data.decode(errors='replace')}\n{self.errors}".strip()
+
+
+class Merged(NamedTuple):
+    tree: str
+    """With markers in any file that is in conflict."""
+    conflicts: list[str]
 
 
 class Setting(NamedTuple):
@@ -211,13 +221,21 @@ class Git:
         pieces: list[bytes] = []
         return b"".join(pieces) if self.stream(name, pieces.append) else None
 
+    def store(self, kind: str, content: bytes) -> str:
+        """Write an object as it is, and return its name."""
+        with tempfile.NamedTemporaryFile(buffering=0) as file:
+            file.write(content)
+            writer = ("hash-object", "-w", "--no-filters", "-t", kind, "--stdin-paths")
+            with self._request(writer, os.fsencode(f"{file.name}\n")) as answer:
+                return answer.line().decode().strip()
+
     def tree(self, commit: str) -> str:
         if not (tree := self.resolve(f"{commit}^{{tree}}")):
             raise GitError(f"commit {commit} is missing from {self.cwd}")
         return tree
 
     def contains(self, commit: str, ancestor: str) -> bool:
-        if ancestor in (commit, self.resolve(f"{commit}^")):
+        if ancestor == commit or any(self.resolve(f"{commit}~{steps + 1}") == ancestor for steps in range(NEAR)):
             return True
         return self.run("merge-base", "--is-ancestor", ancestor, commit).code == 0
 
@@ -234,22 +252,29 @@ class Git:
                 data += answer.line()
         return os.fsdecode(bytes(data.removeprefix(trees))).split("\0")[:-1]
 
-    def merge_trees(self, ours: str, theirs: str) -> tuple[str | None, list[str]]:
-        """The merged tree, or `None` and the paths in conflict. No checkout is touched."""
+    def merge(self, ours: str, theirs: str) -> Merged:
+        """No checkout is touched."""
         result = self.run("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs)
         if result.code > 1 or not result.data:
             raise GitError(f"git cannot merge {theirs} into {ours}: {result.output}")
         tree, *conflicts = result.text.rstrip("\0").split("\0")
-        return (None if result.code else tree), conflicts
+        return Merged(tree, conflicts or (["a folder that was renamed"] if result.code else []))
 
-    def commit_tree(self, tree: str, parents: Iterable[str], message: str, timeout: float = 60) -> str:
+    def merge_trees(self, ours: str, theirs: str) -> tuple[str | None, list[str]]:
+        """The merged tree, or `None` and the paths in conflict."""
+        tree, conflicts = self.merge(ours, theirs)
+        return (None if conflicts else tree), conflicts
+
+    def commit_tree(
+        self, tree: str, parents: Iterable[str], message: str, timeout: float = 60, env: Mapping[str, str] | None = None
+    ) -> str:
         """Unlike `git commit`, the plumbing command signs only when told to."""
         options = [word for parent in parents for word in ("-p", parent)]
         if self.signs:
             options.append("-S")
-        return self("commit-tree", *options, tree, stdin=message, timeout=timeout if self.signs else None)
+        return self("commit-tree", *options, tree, stdin=message, timeout=timeout if self.signs else None, env=env)
 
-    def combine(self, first: str, *others: str) -> str | None:
+    def combine(self, first: str, *others: str, message: str = COMBINING) -> str | None:
         """A commit that holds all of these, merging only where needed; `None` on a conflict."""
         for other in others:
             if self.contains(other, first):
@@ -257,7 +282,7 @@ class Git:
             elif not self.contains(first, other):
                 if not (tree := self.merge_trees(first, other)[0]):
                     return None
-                first = self.commit_tree(tree, [first, other], f"Merge commit '{other[:12]}'\n")
+                first = self.commit_tree(tree, [first, other], message)
         return first
 
     def set_ref(self, ref: str, new: str, old: str | None = None) -> None:
@@ -351,12 +376,6 @@ def _command(args: Iterable[str]) -> str:
 
 def _is_hook(key: str) -> bool:
     return key.startswith("hook.") and key.endswith(".event")
-
-
-def admin_dir(checkout: Path) -> Path:
-    """A checkout's own git folder, which holds its index and HEAD."""
-    link = checkout / ".git"
-    return link if link.is_dir() else checkout / os.fsdecode(link.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
 
 
 def is_ignored(checkout: Path, path: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -12,6 +13,8 @@ from ..git.pool import Pool
 from ..git.worktree import Worktree
 from ..model.config import Check
 from ..model.job import Assignment, Tests
+from ..model.results import Position, Started
+from ..model.state import Policy
 from ..model.task import Task
 from ..project.detect import detect_commands
 from ..project.load import Project
@@ -73,7 +76,7 @@ class Verifier:
         """What has failed on the base at some time in this run."""
         self.lock = threading.RLock()
         """Held by whoever uses the worktree."""
-        self._moves_seen = 0
+        self._seen = (0, self.host.project.config.verify)
         self._known_base: str | None = None
         self._baseline: dict[str, Tests] = {}
         self._green = Control("", ())
@@ -81,18 +84,21 @@ class Verifier:
 
     @cached_property
     def worktree(self) -> Worktree:
-        if not (worktree := self.pool.queue()):
-            raise Halt("the merge queue's worktree is in use by another command")
+        """`bucket land` or `bucket undo` may have it for a while."""
+        deadline = time.monotonic() + self.host.config.timeout
+        while not (worktree := self.pool.queue()):
+            if self.host.control.aborting.wait(0.2) or time.monotonic() > deadline:
+                raise Halt("the merge queue's worktree is in use by another command")
         return worktree
 
     def same_code(self, old: str, new: str) -> bool:
         """Whether two commits differ in task files alone."""
         return old == new or all(matches(path, self.task_paths) for path in self.host.git.changed(old, new))
 
-    def check_base(self, checks: Sequence[Check], detect: bool = False) -> bool:
+    def check_base(self, checks: Sequence[Check], detect: bool = False, again: bool = False) -> bool:
         """Verify the base unless it is known already, and halt if it is red. True if it had to be looked at."""
         tip = self.base.tip()
-        if self._known_base and self.same_code(self._known_base, tip):
+        if self._known_base and not again and self.same_code(self._known_base, tip):
             return False
         result = self._verify_base(tip, tuple((check, "") for check in self._shared(checks, detect)), detect)
         if result.failure and not self.allow_red:
@@ -134,13 +140,13 @@ class Verifier:
         return Control(green.commit, passed) if green.commit and (passed or self.host.config.setup) else None
 
     def recheck_base(self, checks: Sequence[Check], detect: bool) -> None:
-        """A person may have made the base red, and no task should pay for that."""
+        """A person may have made the base red or added a verify line, and no task should pay for that."""
         self.base.tip()
-        moves = self.base.foreign_moves
-        if self._known_base and moves != self._moves_seen:
+        now = (self.base.foreign_moves, self.host.project.config.verify)
+        if self._known_base and now != self._seen:
             with self.lock:
-                self.check_base(checks, detect)
-                self._moves_seen = moves
+                self.check_base(checks, detect, again=now[1] != self._seen[1])
+                self._seen = now
 
     def accept(self, commit: str, result: Verification) -> None:
         """This commit is the base now."""
@@ -176,6 +182,22 @@ class Verifier:
         elif self.check_base(first.checks, first.detect):
             return self.verify_merge(commit, batch, to_blame)
         return results[-1]
+
+    def verify_for(self, task: Task, commit: str, parent: str) -> Verification:
+        """The same, for a task that no run has taken on."""
+        started = Started(task, Position(commit, parent), False, checks_for(self.host.project, task))
+        paths = tuple(self.host.git.changed(parent, commit))
+        with self.lock:
+            return self.verify_merge(commit, [Assignment(task, "", Policy(), started=started, paths=paths)])
+
+    def verify_as_base(self, commit: str) -> Verification:
+        """With the base's own commands, and tolerating what fails on the base now."""
+        checks = checks_for(self.host.project, BASE)
+        runs = tuple((check, "") for check in checks)
+        result = self._verify(commit, runs, False, self._on_base)
+        if result.failure and self.check_base(checks):  # this is also its second try
+            return self._verify(commit, runs, False, self._on_base)
+        return result
 
     def _on_base(self, check: Check, _tests: Tests) -> Tests | None:
         return self._baseline.get(check.run)

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from bucket_core import DONE, READY, BucketError, Config, Problem, Table, Task, hookimpl
+from bucket_core import DONE, READY, BucketError, Config, Problem, Table, Task, TaskUpdate, hookimpl
 
 from .folder import TaskFolder, names
 from .frontmatter import Document
@@ -94,8 +94,16 @@ class BacklogSource:
 
     @hookimpl
     def bucket_close_task(self, config: Config, task: Task) -> bool:
-        folder, now = self.folder(config), datetime.now(UTC).strftime("%Y-%m-%d %H:%M")
-        current = folder.view(task.id)
-        return bool(current and current.closed) or folder.change(
-            task, lambda _: {"status": self.done, "updated_date": now}
-        )
+        current = self.folder(config).view(task.id)
+        return bool(current and current.closed) or self.folder(config).change(task, self._closing)
+
+    @hookimpl
+    def bucket_read_task_file(self, config: Config, path: str, content: bytes) -> Task | Problem | None:
+        return self.folder(config).as_task(path, content)
+
+    @hookimpl
+    def bucket_edit_task_file(self, config: Config, path: str, content: bytes, update: TaskUpdate) -> bytes | None:
+        return self.folder(config).edited(path, content, self._closing) if update.status == DONE else None
+
+    def _closing(self, _document: Document) -> dict[str, Any]:
+        return {"status": self.done, "updated_date": datetime.now(UTC).strftime("%Y-%m-%d %H:%M")}

@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from io import BytesIO
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
 LARGEST_FILE = 4 * 2**20
 Reading = Callable[["Document", str], dict[str, Any]]
 """From a parsed file and its stem to the fields of a `Task`."""
+Changes = Callable[["Document"], Mapping[str, Any]]
 Signature = int | None
 
 
@@ -85,26 +85,36 @@ class TaskFolder:
         entry = self._read(path) if (path := self._paths.get(task_id)) else None
         return entry if isinstance(entry, Task) else None
 
-    def _document(self, path: str) -> Document | None:
+    def _content(self, path: str) -> bytes:
+        from .frontmatter import Unreadable
+
+        if not (self.root / path).is_file():
+            raise Unreadable("not a regular file")
+        with (self.root / path).open("rb") as file:
+            return file.read(LARGEST_FILE + 1)
+
+    def _document(self, content: bytes) -> Document | None:
         from .frontmatter import Unreadable, parse
 
-        file = self.root / path
-        if not file.is_file():
-            raise Unreadable("not a regular file")
-        if file.stat().st_size > LARGEST_FILE:
+        if len(content) > LARGEST_FILE:
             raise Unreadable("larger than the limit of 4 MiB")
-        data = file.read_bytes()
         try:
-            return parse(data.decode(), self.handles)
+            return parse(content.decode(), self.handles)
         except UnicodeDecodeError as error:
-            raise Unreadable("not UTF-8 text. Save it as UTF-8.", data.count(b"\n", 0, error.start) + 1) from None
+            raise Unreadable("not UTF-8 text. Save it as UTF-8.", content.count(b"\n", 0, error.start) + 1) from None
 
-    def _read(self, path: str, with_body: bool = True) -> Task | Problem:
+    def as_task(self, path: str, content: bytes) -> Task | Problem | None:
+        """What the listing would give for a file with this content."""
+        inside = next((path[len(folder) :] for folder in self.folders if path.startswith(f"{folder}/")), "/.")
+        return self._read(path, content=content) if "/." not in inside and path[-3:].lower() == ".md" else None
+
+    def _read(self, path: str, with_body: bool = True, content: bytes | None = None) -> Task | Problem:
         from .frontmatter import Unreadable
 
         stem, document = path.rpartition("/")[2][:-3], None
         try:
-            if not (document := self._document(path)):
+            content = self._content(path) if content is None else content
+            if not (document := self._document(content)):
                 return Problem(path, "has no frontmatter, so it is not a task", error=False)
             if path[-3:].lower() != ".md":
                 return Problem(path, "is not read as a task unless its name ends in .md", error=False)
@@ -119,33 +129,35 @@ class TaskFolder:
             message = " ".join(complaints(error, Task))
         except (Unreadable, OSError) as error:
             line, message = getattr(error, "line", 1), str(error)
-        return Problem(f"{path}:{line}", message, (stem, *self._likely_id(path)))
+        likely_id = re.search(rb"""^id: *["']?([^\s"']+)""", (content or b"")[:4096], re.M | re.I)
+        names = (stem, likely_id[1].decode(errors="replace")) if likely_id else (stem,)
+        return Problem(f"{path}:{line}", message, names)
 
-    def _likely_id(self, path: str) -> Iterator[str]:
-        with suppress(OSError), (self.root / path).open("rb") if (self.root / path).is_file() else BytesIO() as file:
-            if found := re.search(rb"""^id: *["']?([^\s"']+)""", file.read(4096), re.M | re.I):
-                yield found[1].decode(errors="replace")
-
-    def change(self, task: Task, changes: Callable[[Document], Mapping[str, Any]], body: str | None = None) -> bool:
+    def change(self, task: Task, changes: Changes, body: str | None = None) -> bool:
         """Rewrite some keys of the file as it is now, so that a person's edits stay."""
         from bucket_core import write_atomic
 
-        from .frontmatter import Unreadable, edited
-
         if not (current := self.view(task.id)) or not current.path:
             raise BucketError(f"the file of task `{task.id}` is gone")
+        content = self._content(current.path)
+        if (changed := self.edited(current.path, content, changes, body)) not in (None, content):
+            write_atomic(self.root / current.path, changed)
+        return changed is not None
+
+    def edited(self, path: str, content: bytes, changes: Changes, body: str | None = None) -> bytes | None:
+        """`None` if the content is no task, as that of a link or an encrypted file is not."""
+        from .frontmatter import Unreadable, edited
+
+        if not isinstance(self._read(path, content=content), Task) or not (document := self._document(content)):
+            return None
         try:
-            document = self._document(current.path)
-            assert document
             changed = edited(document, changes(document))
         except Unreadable as error:
-            raise BucketError(f"{current.path}:{error.line}: {error}") from None
+            raise BucketError(f"{path}:{error.line}: {error}") from None
         if body is not None:
             fence = changed.fence if changed.fence.endswith(("\r", "\n")) else changed.fence + "\n"
             changed = replace(changed, fence=fence, body=body)
-        if changed.text() != document.text():
-            write_atomic(self.root / current.path, changed.text().encode(errors="replace"))
-        return True
+        return changed.text().encode(errors="replace")
 
     def _load(self) -> dict[str, tuple[Signature, Task | Problem]]:
         with suppress(OSError, ValueError):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from bucket_core import BLOCKED, DONE, PARKED, BucketError, Config, Problem, Table, Task, TaskUpdate, hookimpl
@@ -68,6 +68,19 @@ def _new_status(document: Document, status: str, reason: str) -> dict[str, Any]:
     return dict.fromkeys(keys, status) | {key: reason if kind == status else None for kind, key in REASONS.items()}
 
 
+def _changes(update: TaskUpdate, document: Document) -> dict[str, Any]:
+    keys: dict[str, Any] = {}
+    if update.verified_at or update.status == PARKED:
+        keys["readiness_verified_at"] = update.verified_at
+    if update.status:
+        keys |= _new_status(document, update.status, update.reason)
+    if update.status == DONE:
+        keys["completion_note"] = update.reason
+    known = document.get("prs") or []
+    known = known if isinstance(known, list) else [known]
+    return keys | ({"prs": [*known, update.pr_url]} if update.pr_url and update.pr_url not in known else {})
+
+
 def _dir(config: Config) -> str:
     return os.path.relpath((config.root / config.table(Settings).dir).resolve(), config.root)
 
@@ -108,19 +121,19 @@ class MarkdownSource:
         current = self.folder(config).view(task.id)
         if current and current.closed:
             return True
-        return self.folder(config).change(task, lambda doc: _new_status(doc, DONE, "") | {"completion_note": note})
+        return self.folder(config).change(task, partial(_changes, TaskUpdate(DONE, note)))
 
     @hookimpl
     def bucket_update_task(self, config: Config, task: Task, update: TaskUpdate) -> bool:
-        def changes(document: Document) -> dict[str, Any]:
-            keys = _new_status(document, update.status, update.reason) if update.status else {}
-            if update.verified_at or update.status == PARKED:
-                keys["readiness_verified_at"] = update.verified_at
-            known = document.get("prs") or []
-            known = known if isinstance(known, list) else [known]
-            return keys | ({"prs": [*known, update.pr_url]} if update.pr_url and update.pr_url not in known else {})
+        return self.folder(config).change(task, partial(_changes, update), update.body)
 
-        return self.folder(config).change(task, changes, update.body)
+    @hookimpl
+    def bucket_read_task_file(self, config: Config, path: str, content: bytes) -> Task | Problem | None:
+        return (self._folder or self.folder(config)).as_task(path, content)
+
+    @hookimpl
+    def bucket_edit_task_file(self, config: Config, path: str, content: bytes, update: TaskUpdate) -> bytes | None:
+        return (self._folder or self.folder(config)).edited(path, content, partial(_changes, update), update.body)
 
     @hookimpl
     def bucket_create_task(self, config: Config, task: Task) -> Task | None:

@@ -47,6 +47,7 @@ def test_readiness_and_pull_requests(repo, agent):
     repo.task("mine", VAGUE)
     repo.task("theirs", VAGUE, autonomy="autonomous/pr")
     agent.replies(define=CRITERIA)
+    agent.on(implement='echo "$BUCKET_TASK_ID" >>"$BUCKET_TASK_ID.txt"')
     project = repo.project()
     assert [gap.section for gap in bucket.ensure_ready(project, "mine").gaps] == ["Acceptance criteria"]
     assert bucket.define_task(project, "mine", {"Acceptance criteria": "- It works."}).task.status == "open/ready"

@@ -198,7 +198,7 @@ def test_what_a_hook_adds_to_a_commit_of_task_files_is_left_out(repo):
 
     repo.bucket("close", "a")
 
-    assert repo.git("show", "--name-only", "--format=%s").split("\n") == ["chore(tasks): close a", "", "tasks/a.md"]
+    assert repo.git("show", "--name-only", "--format=%s").split("\n") == ["Close task a", "", "tasks/a.md"]
     assert repo.git("status", "--porcelain") == ""
 
 

@@ -225,7 +225,7 @@ def test_an_agent_commits_in_a_repository_of_a_newer_format(repo, agent, either_
     agent.on(implement=f"{WRITE}; {COMMIT}")
 
     assert repo.loop()["a"]["outcome"] == "merged"
-    assert "Work on a" in repo.git("log")
+    assert repo.git("show", "main:a.txt") == "a"
 
 
 def test_a_stash_and_a_side_branch_that_an_agent_leaves_are_kept_and_reported(repo, agent):

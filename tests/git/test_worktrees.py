@@ -21,12 +21,14 @@ def test_edits_that_a_hook_rejects_come_back_to_the_agent_or_are_kept(repo, agen
     assert f"kept {kept}" in repo.bucket("clean").stdout and (kept / "stuck.txt").read_text() == "bad\n"
 
 
-def test_hooks_see_every_commit_that_bucket_makes(repo):
-    repo.task("a"), repo.commit()
+@pytest.mark.parametrize(("history", "commits"), [("squash", 1), ("merge", 3)])
+def test_hooks_see_every_commit_that_bucket_makes(repo, history, commits):
+    repo.configure(history=history), repo.task("a"), repo.commit()
+    start = repo.git("rev-parse", "HEAD")
     hook(repo, "commit-msg", "grep -q '^chore' \"$1\" && echo 'Checked: yes' >>\"$1\"")
     repo.loop()
-    messages = repo.git("log", "--format=%B%x00", "main@{2}..main").split("\0")[:-1]
-    assert len(messages) == 3 and all("Checked: yes" in message for message in messages)
+    messages = repo.git("log", "--format=%B%x00", f"{start}..main").split("\0")[:-1]
+    assert len(messages) == commits and all("Checked: yes" in message for message in messages)
 
 
 @pytest.mark.parametrize("blocks", [False, True])
@@ -41,7 +43,7 @@ def test_commits_are_signed_or_the_run_stops_within_a_timeout(repo, agent, block
     done = repo.bucket("loop", code=2 if blocks else 0)
     made = repo.git("rev-list", "--all", f"^{start}").split()
     assert all("gpgsig" in repo.git("cat-file", "commit", commit) for commit in made)
-    assert (len(made), "signing fails" in done.stderr) == ((0, True) if blocks else (3, False))
+    assert (len(made), "signing fails" in done.stderr) == ((0, True) if blocks else (1, False))
 
 
 def test_an_agent_cannot_lose_earlier_commits(repo, agent):

@@ -35,7 +35,12 @@ def test_each_forbidden_write_and_read_fails_and_the_task_still_lands(repo, agen
         "\n".join(f"({code}) 2>/dev/null && echo {name} >>{agent.folder}/succeeded" for name, code in tries.items())
         + "\ntrue"
     )
-    repo.configure(setup=[probe], verify=[probe]), repo.task("a"), repo.commit(), repo.git("branch", "bucket/other")
+    (
+        repo.configure(setup=[probe], verify=[probe], history="merge"),
+        repo.task("a"),
+        repo.commit(),
+        repo.git("branch", "bucket/other"),
+    )
     hook(repo, "commit-msg", f"case $PWD in {repo.path}) ;; *) {probe};; esac")
     own_refs = "git update-ref refs/heads/main HEAD; git branch -D bucket/other; git config user.name Mallory"
     agent.on(implement=f"{probe}\n{WRITE}; {COMMIT}; {own_refs}; touch leftover")

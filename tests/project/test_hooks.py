@@ -30,8 +30,13 @@ def test_a_wrapper_runs_around_every_hook_that_bucket_calls(repo, agent, monkeyp
     install(repo, monkeypatch, "bucket.plugins", WRAPS_EVERYTHING.format(HOOKS))
     add_preset(repo, "import os")
     repo.bucket("new", "A", "-c", "It works")
+    repo.task("vague", "TBD")
+    repo.commit()
     for command in ("loop", "--help", "init", "doctor"):
         repo.bucket(command)
+    repo.git("switch", "-q", "--detach", "HEAD^")
+    repo.configure(base="main")
+    repo.bucket("list")
     repo.bucket("demo", "../demo", "--executor", "command", code=None)
     wrapped = set((repo.path.parent / "home/wrapped").read_text().split())
     for_other_seats = {hook for hook in HOOKS if re.match("Forge|Sandbox|Workers", getattr(hookspecs, hook).__doc__)}

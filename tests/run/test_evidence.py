@@ -169,10 +169,9 @@ def older_branch(repo):
 
 def test_a_branch_with_an_older_spec_that_is_checked_out_mid_run_is_no_edit(repo, agent, older_branch):
     agent.on(review=f"git -C {repo.path} switch -q older; {APPROVE}")
-    assert "Switch to main" in repo.loop()["a"]["reason"]
-    assert repo.loop("--dry-run")["a"]["outcome"] == "waiting"
-    repo.git("switch", "-qf", "main")
     assert (repo.loop()["a"]["outcome"], agent.roles()) == ("merged", ["implement", "review"])
+    assert repo.git("status", "--porcelain") == ""
+    assert "closed/done" in repo.git("show", "main:tasks/a.md")
 
 
 def test_a_landed_task_is_not_built_again_from_an_older_branchs_spec(repo, agent, older_branch):

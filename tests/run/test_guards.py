@@ -81,14 +81,15 @@ def test_a_task_whose_whole_change_is_already_on_the_base_does_not_land(repo, ag
     assert outcomes(tasks) == {"a": "merged", "b": "blocked"}
 
 
-def test_a_hook_that_adds_a_protected_file_to_the_merge_commit_halts_the_run(repo):
-    repo.configure(protected=["rules.txt"])
+@pytest.mark.parametrize("history", ["squash", "merge"])
+def test_a_hook_that_adds_a_protected_file_to_the_landing_commit_halts_the_run(repo, history):
+    repo.configure(protected=["rules.txt"], history=history)
     repo.task("a")
     repo.commit()
-    # Git refuses to amend while MERGE_HEAD exists. The commit-msg hook makes Bucket merge in a way that runs hooks.
+    # Git refuses to amend while MERGE_HEAD exists.
     amend = "git merge --quit; echo anything >rules.txt; git add rules.txt; git commit -q --amend --no-edit"
     hook(repo, "post-merge", in_queue(amend))
-    hook(repo, "commit-msg", "true")
+    hook(repo, "pre-commit", in_queue("echo anything >rules.txt; git add rules.txt"))
 
     report = repo.json("loop", code=None)
 
@@ -132,6 +133,7 @@ def test_a_commit_that_reaches_the_base_just_before_a_landing_is_not_overwritten
 
 
 def test_a_trailer_in_an_agents_commit_does_not_mark_another_task_as_landed(repo, agent):
+    repo.configure(history="merge")
     repo.task("a")
     repo.task("b")
     repo.commit()

@@ -38,7 +38,7 @@ def test_after_a_kill_the_same_command_ends_the_orphan_and_finishes(repo, agent,
 
 
 def test_a_kill_between_merge_and_close_costs_no_agent_call(repo, agent, monkeypatch):
-    repo.task("a"), repo.commit()
+    repo.configure(history="merge"), repo.task("a"), repo.commit()
     after_landing(repo, monkeypatch, KILL.format(agent.folder, ""))
     killed_run(repo)
     assert (repo.landed(), repo.status_of("a")) == (["a"], "open/ready")

@@ -52,6 +52,7 @@ def test_no_echo_of_a_prompt_means_anything(repo):
         "verify": [],
         "diff": "",
         "failure": "",
+        "by_hand": False,
     }
     for _ in range(300):
         task = Task(id="a", body="\n".join(rng.choices(markers, k=4)))

@@ -49,7 +49,9 @@ def calls(agent):
 
 
 def is_on_main(repo, commit):
-    return commit in repo.git("rev-list", "main").split()
+    """Whether main has each file that the branch at this commit had made."""
+    made = repo.git("diff", "--name-only", f"main...{commit}").split()
+    return bool(made) and not repo.git("diff", "main", commit, "--", *made)
 
 
 # It opens whole.
@@ -188,7 +190,7 @@ def test_the_loop_lands_the_ready_tasks_once_and_leaves_the_others(repo):
 
 
 @pytest.mark.parametrize("name", ["approved", "stopped", "tried"])
-def test_a_ready_task_lands_with_its_old_commits(repo, name):
+def test_a_ready_task_lands_with_its_old_work(repo, name):
     old_tip = repo.git("rev-parse", f"bucket/{name}")
     repo.loop(name)
     assert is_on_main(repo, old_tip)
@@ -279,7 +281,7 @@ def test_a_resumed_ask_calls_agents_only_for_the_unfinished_buckets_and_the_whol
     ]
 
 
-def test_a_resumed_ask_lands_each_bucket_once_with_its_old_commits(repo):
+def test_a_resumed_ask_lands_each_bucket_once_with_its_old_work(repo):
     old_tips = repo.git("rev-parse", f"bucket/{BUILT}", f"bucket/{HALTED}").split()
     repo.bucket("ask", "--resume", "Use wall time")
     assert repo.landed() == ["landed", PROVER, BUILT, HALTED, LAST]

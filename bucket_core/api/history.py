@@ -1,0 +1,29 @@
+"""Landing a task on a person's word, and taking one back."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..project.load import Project
+from ..run.by_hand import by_hand
+from .arguments import Name, as_text
+
+
+class Committed(NamedTuple):
+    id: str
+    commit: str
+    base: str
+
+
+def land_task(project: Project, name: Name) -> Committed:
+    """Verify a task's branch or local pull request on the newest base, and land it. No agent is called."""
+    with by_hand(project, "land") as person:
+        task, commit = person.land(as_text(name))
+        return Committed(task.id, commit, person.base.name)
+
+
+def undo_task(project: Project, name: Name, why: str = "") -> Committed:
+    """Revert a landed task, if the base passes verify without it, and block it. `retry` passes `why` on."""
+    with by_hand(project, "undo") as person:
+        task, commit = person.undo(as_text(name), why)
+        return Committed(task.id, commit, person.base.name)

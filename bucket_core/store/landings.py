@@ -1,0 +1,99 @@
+"""Whether a task has landed: a fact about the base as it is now. The journal only says what to look for."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from ..git.base_branch import BaseBranch
+from ..git.landing_log import Landing, LandingLog
+from ..git.merges import is_taken_out
+from ..git.objects import read_commit
+from ..model.task import DONE, Task
+from ..system.git import literal
+from ..system.text import one_line
+from .journal import Journal, Recorded
+
+SAVE_EVERY = 30
+
+
+class Landings:
+    def __init__(self, base: BaseBranch, journal: Journal, is_task_file: Callable[[str], bool]) -> None:
+        self.base, self.git, self.journal, self.is_task_file = base, base.git, journal, is_task_file
+        self._lock = threading.Lock()
+        self._losses: dict[str, tuple[object, str]] = {}
+        self._saved = -float(SAVE_EVERY)
+
+    @cached_property
+    def _log(self) -> LandingLog:
+        return LandingLog(self.base, self.is_task_file)
+
+    def last(self, task_id: str) -> Landing | None:
+        """Even if a person has since said that it no longer counts."""
+        return self._look_up([task_id], self.journal.landings(task_id)).get(task_id)
+
+    def of(self, task_id: str) -> Landing | None:
+        recorded = self.journal.landings(task_id)
+        return self._counting(self._look_up([task_id], recorded), recorded).get(task_id)
+
+    def all(self) -> dict[str, Landing]:
+        recorded = self.journal.landings()
+        return self._counting(self._look_up(None, recorded), recorded)
+
+    def _look_up(self, ids: Iterable[str] | None, recorded: dict[str, Recorded]) -> dict[str, Landing]:
+        with self._lock:
+            if not (tip := self.base.find_tip()):
+                return {}
+            log = self._log
+            log.catch_up(tip)
+            names = ids or {**log.named, **recorded}
+            found = {name: log.landing(name, *recorded.get(name, Recorded())[:2]) for name in names}
+            if ids is None and time.monotonic() - self._saved > SAVE_EVERY:
+                log.save()
+                self._saved = time.monotonic()
+        return {name: landing for name, landing in found.items() if landing}
+
+    def _counting(self, found: dict[str, Landing], recorded: dict[str, Recorded]) -> dict[str, Landing]:
+        return {
+            name: landing
+            for name, landing in found.items()
+            if name not in recorded or not self._is_superseded(landing, recorded[name].superseded)
+        }
+
+    def _is_superseded(self, landing: Landing, superseded: str) -> bool:
+        """A rebase gives the landing another name, but keeps the time at which it was written."""
+        if not superseded or landing.commit == superseded:
+            return bool(superseded)
+        ours, theirs = (read_commit(self.git, commit).authored for commit in (landing.commit, superseded))
+        return ours < theirs or (ours == theirs and not self.git.contains(landing.commit, superseded))
+
+    def loss(self, task: Task, landing: Landing) -> str:
+        """How the base has lost the work of a task that its source calls done or ready, if it has."""
+        if task.status == DONE and not landing.lost:
+            return ""
+        tip = self.base.find_tip() or landing.commit
+        key = (tip, task.status, task.path, landing)
+        if self._losses.get(task.id, (None, ""))[0] != key:
+            self._losses[task.id] = (key, self._loss(task, landing, tip))
+        return self._losses[task.id][1]
+
+    def _loss(self, task: Task, landing: Landing, tip: str) -> str:
+        if task.status == DONE and landing.reverted_by and self._edited_since(task, landing.reverted_by, tip):
+            return ""  # a person has closed it again
+        if landing.reverted_by:
+            said = read_commit(self.git, landing.reverted_by).message
+            return f"{landing.lost} ({one_line(_without_references(said), 500)})"
+        # Later work may remove what a finished task added. Only if the task was reopened too is that a revert.
+        if not landing.lost and is_taken_out(self.git, landing.commit, tip, self.is_task_file):
+            return f"has been taken out of {self.base.name} again"
+        return landing.lost
+
+    def _edited_since(self, task: Task, commit: str, tip: str) -> bool:
+        return bool(task.path and self.git.commits(tip, f"^{commit}", "--", *literal([task.path])))
+
+
+def _without_references(message: str) -> str:
+    lines = [line for line in message.split("\n") if not line.startswith(("This reverts commit", "Bucket-"))]
+    return ". ".join(line.rstrip(".") for line in "\n".join(lines).strip().split("\n\n") if line.strip())
