@@ -1,4 +1,4 @@
-"""Kills the loop again and again, then checks that the same command finishes the job.
+"""Kills `loop`, `land` and `undo` again and again, then checks that the same command finishes the job.
 
 Usage: python -m tests.soak [--kills 500] [--seed 1]
 """
@@ -59,8 +59,9 @@ case $BUCKET_TASK_ID in t1|t2) grep -q $BUCKET_TASK_ID shared || echo $BUCKET_TA
 TASKS = {"t0": [], "t1": [], "t2": [], "t3": ["t0"], "t4": ["t1", "t3"]}
 
 
-def prepare(repo):
+def prepare(repo, history):
     home = Path.home()
+    repo.configure(history=history)
     (home / "trigger").write_text(TRIGGER)
     for name, needs in TASKS.items():
         repo.task(name, depends_on=needs)
@@ -77,19 +78,22 @@ def prepare(repo):
     repo.agent.on(implement=AGENT, resolve="grep -v '^[<=>]' shared >new; mv new shared")
 
 
-def kill_once(repo, rng):
-    """Start the loop and kill it somehow. Returns how, or `None` if it finished first."""
+def kill_once(repo, rng, words):
+    """Start the command and kill it somehow. Returns how, or `None` if it finished first."""
     home, how = Path.home(), rng.choice(["process", "group", "everything", "fuse", "fuse", "fuse", "file write"])
-    command = ["-c", IN_A_WRITE, str(rng.randrange(4))] if how == "file write" else ["-m", "bucket_core"]
+    is_loop = words == ["loop"]
+    command = (
+        ["-c", IN_A_WRITE, str(rng.randrange(3 if is_loop else 1))] if how == "file write" else ["-m", "bucket_core"]
+    )
     if how == "fuse":
-        (home / "fuse").write_text(str(rng.randrange(45)))
+        (home / "fuse").write_text(str(rng.randrange(45 if is_loop else 14)))
     with (home / "output").open("w") as output:
         options = {"cwd": repo.path, "stdout": output, "stderr": output, "start_new_session": True}
         options["env"] = os.environ | {"PATH": f"{home}/bin:{os.environ['PATH']}"}
-        process = subprocess.Popen([sys.executable, *command, "loop"], **options)
+        process = subprocess.Popen([sys.executable, *command, *words], **options)
     (home / "pid").write_text(str(process.pid))
     with suppress(subprocess.TimeoutExpired):
-        process.wait(60 if how in ("fuse", "file write") else rng.uniform(0.4, 1.3))
+        process.wait(60 if how in ("fuse", "file write") else rng.uniform(0.4, 1.3 if is_loop else 0.6))
     if process.poll() is None:
         assert how not in ("fuse", "file write"), "the run hangs"
         process.send_signal(signal.SIGSTOP)
@@ -99,30 +103,61 @@ def kill_once(repo, rng):
         (os.killpg if how == "group" else os.kill)(process.pid, signal.SIGKILL)
     code = process.wait()
     (home / "fuse").unlink(missing_ok=True)
-    assert code in (0, -signal.SIGKILL), (home / "output").read_text()
-    return None if not code else f"inside {(home / 'where').read_text().strip()}" if how == "fuse" else how
+    said = (home / "output").read_text()
+    assert code in (0, -signal.SIGKILL) or "nothing to undo" in said, said
+    return None if code >= 0 else f"inside {(home / 'where').read_text().strip()}" if how == "fuse" else how
 
 
 def check(repo):
     assert sorted(repo.landed()) == sorted(TASKS), "each task lands exactly once"
     statuses = {task["id"]: task["status"] for task in repo.json("list")}
     assert statuses == {"pull": "in-progress/review", "vague": "planning/needs-definition"}
-    assert repo.git("status", "--porcelain").split("\n") == ["M mine", "A  staged"] and repo.read("mine") == "my edit\n"
     saved = repo.git("grep", "-h", "", "main", "bucket/pull", "--", "out").split()
     assert set((repo.agent.folder / "written").read_text().split()) <= set(saved), "no edit of an agent's is lost"
     assert sorted(repo.read("shared").split()) == ["start", "t1", "t2"]
+    check_surroundings(repo)
+
+
+def check_by_hand(repo, saved):
+    assert sorted(repo.landed()) == sorted([*TASKS, "pull"])
+    assert len(repo.git("rev-list", "--grep=^Bucket-Undo: t4$", "main").split()) == 1
+    statuses = {task["id"]: task["status"] for task in repo.json("list")}
+    assert statuses == {"t4": "in-progress/blocked", "vague": "planning/needs-definition"}
+    assert repo.json("pr", "list") == [] and "Not this way" in repo.read("tasks/t4.md")
+    assert repo.git("ls-tree", "-r", "main", "out").split("\n") == [line for line in saved if "/t4-" not in line]
+    check_surroundings(repo)
+
+
+def check_surroundings(repo):
+    assert repo.git("status", "--porcelain").split("\n") == ["M mine", "A  staged"] and repo.read("mine") == "my edit\n"
     assert not any(map(running, (repo.agent.folder / "pids").read_text().split())), "no orphan runs"
     assert not [lock for lock in (repo.path / ".git").rglob("*.lock") if lock.parent.name != "bucket"]
     repo.git("fsck", "--no-dangling")
 
 
-def round_of_kills(repo, seed, most=8):
-    rng, kills = random.Random(seed), Counter()
-    prepare(repo)
-    while kills.total() < most and (how := kill_once(repo, rng)):
-        kills[how] += 1
-    repo.bucket("loop")
+def survive(repo, rng, most, *words):
+    """Kill the command up to `most` times, and then let it finish."""
+    kills = Counter()
+    for _ in range(most):
+        if how := kill_once(repo, rng, list(words)):
+            kills[words[0], how] += 1
+    done = repo.bucket(*words, code=None)
+    assert not done.returncode or "nothing to undo" in done.stderr, done.stdout + done.stderr
+    return kills
+
+
+def round_of_kills(repo, seed, most=7):
+    rng = random.Random(seed)
+    prepare(repo, history=["squash", "merge"][seed % 2])
+    kills = survive(repo, rng, most, "loop")
     check(repo)
+    files = {line for ref in ("main", "bucket/pull") for line in repo.git("ls-tree", "-r", ref, "out").split("\n")}
+    calls = len(repo.agent.calls())
+    kills += survive(repo, rng, most // 2, "land", "pull")
+    kills += survive(repo, rng, most // 2, "undo", "t4", "Not this way")
+    repo.bucket("loop")
+    assert len(repo.agent.calls()) == calls
+    check_by_hand(repo, sorted(files, key=lambda line: line.split("\t")[1]))
     return kills
 
 
@@ -141,7 +176,9 @@ def main():
         kills += round_of_kills(Repo(folder / "repo", ScriptedAgent(folder / "agent")), seed)
         shutil.rmtree(folder)
         rounds += 1
-    print(f"{kills.total()} kills in {rounds} rounds, all recovered: {dict(kills)}")
+    print(f"{kills.total()} kills in {rounds} rounds, all recovered:")
+    for (command, how), count in sorted(kills.items()):
+        print(f"{count:5} {command}: {how}")
 
 
 if __name__ == "__main__":

@@ -126,6 +126,9 @@ class LandingLog:
             return None
         if not commit:
             return Landing(recorded, digest, f"is not in {self.base.name} any more")
+        undo = self._reverted.get(task_id)
+        if undo and self.git.contains(undo, commit):  # otherwise it undid an earlier landing
+            return self._unless_reverted(Landing(commit, digest), task_id)
         return self._unless_reverted(Landing(commit, digest), recorded if recorded in self._reverted else commit)
 
     def _unless_reverted(self, landing: Landing, key: str) -> Landing:

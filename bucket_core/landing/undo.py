@@ -123,7 +123,7 @@ class Undo:
         task, committer = self.task, self.history.committer
         title = one_line(task.title or task.id, 60)
         summary = title if committer.usual_style.conventional else f'Revert "{title}"'
-        lands_only_this = set(landed_by(read_commit(self.git, self.landing.commit).message)) <= {task.id}
+        lands_only_this = landed_by(read_commit(self.git, self.landing.commit).message) == [task.id]
         parts = [wrapped(why), f"This reverts commit {self.landing.commit}." if lands_only_this else ""]
         message = Message(summary, "\n\n".join(filter(None, parts)), "revert", (f"{UNDO_TRAILER}: {task.id}",))
         return self.history.commit(task, parent, tree, committer.texts(task, message), TaskUpdate(BLOCKED, reason))

@@ -48,7 +48,8 @@ def alternatives(usual: Style) -> list[Style]:
 def written(message: Message, style: Style, task: Task) -> str:
     kind = style.only_kind or message.kind
     prefix = f"{kind}: " if style.conventional and not style.template else ""
-    whole = _cased(one_line(message.summary, 500).rstrip(". "), style.capitalised) or task.id
+    line = re.sub(r"(?i)^(Bucket-\w+):", r"\1", one_line(message.summary, 500))
+    whole = _cased(line.rstrip(". "), style.capitalised) or task.id
     summary = _shortened(whole, (TERSE_WIDTH if style.terse else WIDTH) - len(prefix))
     body = "" if style.terse else message.body
     if summary != whole and not style.terse:

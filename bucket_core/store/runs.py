@@ -58,7 +58,7 @@ class Runs:
     def start_of_dead_run(self) -> float | None:
         """When the last run began that was killed and has not been cleared up after."""
         rows = self.journal.rows("SELECT max(started) FROM runs WHERE ended IS NULL AND id != ?", self.current)
-        started: float | None = rows[0][0]
+        started: float | None = rows[0][0] if rows else None
         return started
 
     def bury_dead_runs(self) -> None:

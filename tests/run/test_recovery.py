@@ -17,7 +17,7 @@ def killed_run(repo):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_a_slice_of_the_soak(repo, seed):
-    assert soak.round_of_kills(repo, seed, most=4)
+    assert soak.round_of_kills(repo, seed, most=3)
 
 
 @pytest.mark.parametrize("lost", ["nothing", "journal", "pool"])

@@ -111,3 +111,30 @@ def use_new_git(monkeypatch):
     if not (folder := ROOT / ".tools/new-git/bin").exists():
         pytest.skip("a newer git is not installed")
     monkeypatch.setenv("PATH", str(folder), prepend=":")
+
+
+def meanwhile(repo, code):
+    """Shell code for an agent, in which the user does something in their checkout, once."""
+    return f'mkdir "$here/did-{abs(hash(code))}" 2>/dev/null && (cd {repo.path} && {code}) >&2; true'
+
+
+def landing_of(repo, name):
+    return repo.git("log", "-1", "--format=%H", f"--grep=^Bucket-Task: {name}$", "main")
+
+
+def statuses(repo):
+    return {task["id"]: task["status"] for task in repo.json("list", "--all")}
+
+
+def ever_on(repo, branch):
+    """Every file in any commit that the branch leads to."""
+    return set(repo.git("log", "-m", "--format=", "--name-only", branch).split())
+
+
+def rebase_onto_a_colleagues_commit(repo, since):
+    """As `git pull --rebase` does."""
+    repo.git("switch", "-qc", "upstream", since)
+    repo.write("theirs.txt", "theirs\n")
+    repo.commit("Their work")
+    repo.git("rebase", "-q", "upstream", "main")
+    repo.git("branch", "-qD", "upstream")

@@ -1,0 +1,198 @@
+"""Landed is a fact about the base as it is now."""
+
+import shutil
+
+import pytest
+
+from tests.support.helpers import files_on, landing_of, outcomes, rebase_onto_a_colleagues_commit, statuses
+
+DONE, BLOCKED, READY = "closed/done", "in-progress/blocked", "open/ready"
+
+
+@pytest.fixture(params=["squash", "merge", "ignored task files"])
+def landed(repo, request):
+    """Task a has landed. Returns the commit before it."""
+    repo.configure(history="merge" if request.param == "merge" else "squash")
+    repo.write(".gitignore", "tasks/\n" if request.param == "ignored task files" else "")
+    repo.task("a")
+    repo.commit()
+    start = repo.git("rev-parse", "HEAD")
+    repo.loop()
+    return start
+
+
+def revert(repo):
+    repo.git("revert", "--no-edit", "-m1", landing_of(repo, "a"))
+
+
+def reset(repo):
+    repo.git("reset", "-q", "--hard", f"{landing_of(repo, 'a')}^")
+
+
+@pytest.mark.parametrize("take_back", [revert, reset])
+def test_a_task_that_was_taken_back_waits_for_a_person_and_so_do_its_dependents(repo, agent, landed, take_back):
+    take_back(repo)
+    repo.task("b", depends_on="a")
+    tip = repo.git("rev-parse", "main")
+
+    assert statuses(repo) == {"a": BLOCKED, "b": READY}
+    assert outcomes(repo.loop()) == {"a": "blocked", "b": "waiting"}
+    assert (len(agent.calls()), repo.git("rev-parse", "main")) == (2, tip)
+
+    repo.bucket("retry", "a")
+    assert outcomes(repo.loop()) == {"a": "merged", "b": "merged"}
+    assert "An earlier version landed" in agent.calls("a", "implement")[1].prompt
+    assert statuses(repo) == {"a": DONE, "b": DONE}
+
+
+def test_it_is_done_again_once_the_base_has_it_back(repo, landed):
+    tip = repo.git("rev-parse", "main")
+    reset(repo)
+    assert statuses(repo) == {"a": BLOCKED}
+    repo.git("merge", "-q", "--ff-only", tip)
+    assert statuses(repo) == {"a": DONE}
+    revert(repo)
+    assert statuses(repo) == {"a": BLOCKED}
+    repo.git("revert", "--no-edit", "HEAD")
+    assert statuses(repo) == {"a": DONE}
+
+
+def test_it_stays_done_through_a_rebase_and_a_squash_that_loses_its_trailer(repo, agent, landed):
+    rebase_onto_a_colleagues_commit(repo, landed)
+    assert statuses(repo) == {"a": DONE}
+    repo.git("reset", "-q", "--soft", landed)
+    repo.git("commit", "-qm", "Everything")
+    repo.git("branch", "-m", "main", "trunk")
+    repo.task("b", depends_on="a")
+
+    assert outcomes(repo.loop()) == {"b": "merged"}
+
+
+def test_a_revert_is_still_known_after_a_rebase_and_without_the_journal(repo):
+    repo.write(".gitignore", "tasks/\n")
+    repo.task("a")
+    repo.commit()
+    start = repo.git("rev-parse", "HEAD")
+    repo.loop()
+    revert(repo)
+    rebase_onto_a_colleagues_commit(repo, start)
+    shutil.rmtree(repo.path / ".git/bucket")
+
+    assert outcomes(repo.loop()) == {"a": "blocked"}
+
+
+def test_a_revert_with_a_message_of_its_own_is_known_by_its_content(repo, agent):
+    repo.task("a")
+    repo.commit()
+    repo.loop()
+    repo.git("revert", "-n", "HEAD")
+    repo.commit("Back that out")
+
+    assert outcomes(repo.loop()) == {"a": "blocked"}
+    assert len(agent.calls()) == 2
+
+
+def test_later_work_that_removes_a_tasks_file_does_not_reopen_it(repo, landed):
+    repo.git("rm", "-q", "a.txt")
+    repo.commit("We no longer need that")
+
+    assert statuses(repo) == {"a": DONE}
+
+
+def test_tasks_that_were_squashed_into_one_are_all_done(repo, agent):
+    repo.task("a")
+    repo.task("b", depends_on="a")
+    repo.commit()
+    agent.on(implement="echo $BUCKET_TASK_ID >shared")
+    repo.loop()
+    repo.git("reset", "-q", "--soft", "HEAD~2")
+    repo.git("commit", "-qm", "Both")
+
+    assert statuses(repo) == {"a": DONE, "b": DONE}
+
+
+@pytest.mark.parametrize("how", ["command", "edit"])
+def test_a_person_may_say_that_it_is_done_all_the_same(repo, how):
+    repo.task("a")
+    repo.commit()
+    repo.loop()
+    revert(repo)
+    if how == "command":
+        repo.bucket("close", "a")
+    else:
+        repo.task("a", status=DONE)
+        repo.commit()
+
+    assert statuses(repo) == {"a": DONE}
+
+
+def test_a_retry_outlives_a_rebase_of_the_old_landing(repo, agent):
+    repo.task("a")
+    repo.commit()
+    start = repo.git("rev-parse", "HEAD")
+    repo.loop()
+    repo.bucket("retry", "a")
+    rebase_onto_a_colleagues_commit(repo, start)
+    agent.on(implement="echo again >again")
+
+    repo.loop()
+
+    assert "again" in files_on(repo, "main")
+
+
+def test_a_dependent_under_way_does_not_land_without_what_it_needs(repo, agent):
+    repo.task("a")
+    repo.task("b", depends_on="a")
+    repo.commit()
+    agent.on("b", review=f"git -C {repo.path} revert --no-edit HEAD >&2; echo 'VERDICT: approve'")
+
+    assert outcomes(repo.loop(code=None)) == {"a": "blocked", "b": "waiting"}
+    assert "b.txt" not in files_on(repo, "main")
+
+
+def test_a_pull_request_that_a_person_merged_and_then_reverted_is_not_done(repo):
+    repo.task("p", autonomy="autonomous/pr")
+    repo.commit()
+    repo.loop()
+    repo.git("merge", "-q", "--no-ff", "--no-edit", "bucket/p")
+    merge = repo.git("rev-parse", "HEAD")
+    repo.loop()
+    repo.git("revert", "--no-edit", "-m1", merge)
+
+    assert statuses(repo) == {"p": BLOCKED}
+
+
+def test_an_epic_closes_with_its_last_child_and_opens_when_one_is_taken_back(repo, agent):
+    repo.task("top")
+    repo.task("epic", parent_key="top")
+    repo.task("a", parent_key="epic")
+    repo.task("b", parent_key="epic")
+    repo.task("after", depends_on="top")
+    repo.commit()
+    assert repo.loop("--dry-run")["after"]["outcome"] == "merged"
+
+    repo.loop()
+
+    assert set(statuses(repo).values()) == {DONE} and sorted(repo.landed()) == ["a", "after", "b"]
+    revert(repo)
+    assert statuses(repo) == {"top": READY, "epic": READY, "a": BLOCKED, "b": DONE, "after": DONE}
+
+
+@pytest.mark.parametrize(
+    ("epic", "other_child", "closes"),
+    [
+        ({}, "---\nstatus: closed/wontdo\nparent_key: epic\n---\n", True),
+        ({}, "---\nstatus: planning/draft\nparent_key: epic\n---\n", False),
+        ({}, "---\nstatus: [\nparent_key: epic\n---\n", False),
+        ({"autonomy": "human-only"}, "", False),
+        ({"status": "planning/draft"}, "", False),
+    ],
+)
+def test_an_epic_closes_only_if_nothing_of_it_is_left_to_a_person(repo, epic, other_child, closes):
+    repo.task("epic", **epic)
+    repo.task("a", parent_key="epic")
+    repo.write("tasks/other.md", other_child)
+
+    repo.bucket("close", "a")
+
+    assert (repo.status_of("epic") == DONE) == closes
