@@ -69,7 +69,8 @@ def retry_tasks(project: Project, names: Names | None = None, answer: str = "") 
             names = [t.id for t in backlog.tasks.values() if t.status == BLOCKED and t.autonomy != HUMAN_ONLY]
         tasks = {task.id: task for name in as_list(names) if (task := session.source.find(name, backlog))}
         for task in tasks.values():
-            _refuse_unless_retriable(session.source.written(task.id) or task, session.source.can_update)
+            written = session.source.written(task.id) or task
+            _refuse_unless_retriable(written if written.closed else task, session.source.can_update)
         return [reopen(session, task, answer) for task in tasks.values()]
 
 
@@ -92,7 +93,7 @@ def reopen(session: Session, task: Task, answer: str) -> Task:
     landing = session.source.landings.of(task.id)
     if session.project.git_dir and session.states.get(task.id).stage is Stage.BLOCKED:
         session.adopt_kept(task)
-    if landing and task.status == BLOCKED and task.reason:
+    if landing and task.status == BLOCKED and (landing.lost or IF_DONE in task.reason):
         answer = f"An earlier version landed, but {task.reason.partition(IF_DONE)[0]}\n{answer}".strip()
     written = session.source.written(task.id) or task
     session.bookkeeper.settle(written, results.Retried(answer, landing.commit if landing else ""))

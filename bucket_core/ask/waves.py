@@ -207,6 +207,7 @@ class Waves:
         if state.ending is Ending.NEEDS_MERGE and self.in_place:
             question += ". Check those files: resuming accepts them."
         elif state.ending is Ending.NEEDS_MERGE:
+            runner.stacks.tidied(culprit.task, state.attempt.tip)
             question += f". Merge {culprit.branch} yourself, or tell the agent to leave those files alone."
         kept = []
         for assignment in sorted(wave, key=lambda assignment: list(self.buckets).index(assignment.id)):

@@ -41,13 +41,12 @@ class Base(BaseBranch):
         self.foreign_paths: list[str] = []
         """What those moves changed, in order."""
         self._last = ""
-        self._seen: set[str] = set()
+        self._expected: set[str] = set()
         self.in_process = threading.RLock()
         """Held while this process writes to the checkout."""
 
     def tip(self) -> str:
-        if (tip := self.git.resolve(self.ref)) in self._seen:
-            self._last = tip
+        if (tip := self.git.resolve(self.ref)) and tip == self._last:
             return tip
         with self.in_process:  # a commit of our own may be half way
             if not (tip := self.git.resolve(self.ref)):
@@ -56,12 +55,12 @@ class Base(BaseBranch):
                 raise BucketError(
                     f"`{self.name}` is a task's branch. Switch to your own, or set `base` in bucket.toml."
                 )
-            if self._seen and tip not in self._seen:
+            if self._last and tip != self._last and tip not in self._expected:
                 self.foreign_moves += 1
-                self.foreign_paths += self.git.changed(self._last or tip, tip)
+                self.foreign_paths += self.git.changed(self._last, tip)
                 self.notice(f"{self.name} was moved to {tip[:10]} from outside this run")
-            self._seen.add(tip)
-            self._last = tip
+            if tip != self._last:
+                self._last, self._expected = tip, set()
         return tip
 
     def _is_a_task_branch(self) -> bool:
@@ -70,7 +69,7 @@ class Base(BaseBranch):
 
     def expect(self, commit: str) -> None:
         """The base is at this commit, or is about to be, by Bucket's own doing."""
-        self._seen.add(commit)
+        self._expected.add(commit)
 
     def _missing(self) -> str:
         if not self.name:

@@ -62,11 +62,15 @@ def taken_by(
     newer = ("rev-list", "--left-only", "--cherry-pick", "--topo-order", "--stdin")
     span = [f"{base}...{fork}", *known, "--", *literal(path for path in paths if "\n" not in path)]
     candidates = git(*newer, stdin="".join(f"{line}\n" for line in span)).split()
-    for commit in reversed(candidates):
-        if _changes_nothing(git, applied(git, fork, tip, commit), commit, ignored):
-            return commit
-    one_by_one = ("rev-list", "--cherry-pick", "--right-only", "--no-merges", f"{base}...{tip}", f"^{fork}")
-    return candidates[0] if candidates and not git(*one_by_one) else None
+
+    def has_it(commit: str | None) -> bool:
+        return commit is not None and _changes_nothing(git, applied(git, fork, tip, commit), commit, ignored)
+
+    # A commit that never had the lines which the change removes has not taken it.
+    if commit := next((c for c in reversed(candidates) if has_it(c) and not has_it(git.resolve(f"{c}^"))), None):
+        return commit
+    one_by_one = ("rev-list", "--cherry-mark", "--right-only", "--no-merges", f"{base}...{tip}", f"^{fork}")
+    return candidates[0] if candidates and {line[0] for line in git(*one_by_one).split()} == {"="} else None
 
 
 def _merge_of(git: Git, base: str, tip: str) -> str:

@@ -12,6 +12,7 @@ from .shelf import task_ref
 from .status import reflog_of
 
 MOST_REPLAYED = 100
+MAKES_A_COMMIT = ("bucket", "commit", "cherry-pick", "revert")
 
 
 class Starts:
@@ -49,6 +50,10 @@ class Starts:
         if self.git.resolve(task_ref("start", task_id)):
             self.git("update-ref", "-d", task_ref("start", task_id))
 
+    def fork(self, task_id: str, onto: str, tip: str) -> str:
+        """The last commit of the branch that is not the task's own. Empty if there is none."""
+        return self.git.run("merge-base", self.bridge(task_id, onto, tip), tip).text
+
     def own_commits(self, task_id: str, onto: str, tip: str) -> list[str]:
         """Oldest first, and without merges."""
         beneath = self._beneath(task_id, tip)
@@ -67,7 +72,8 @@ class Starts:
             return []
         found = dropped.intersection(self.git.commits(tip, f"^{self.base.tip()}", *(f"^{c}" for c in known)))
         if found:  # the base may have had the task's own commits for a while
-            found -= {commit for commit, _ in reflog_of(self.git, f"refs/heads/{self.base.config.branch_of(task_id)}")}
+            moves = reflog_of(self.git, f"refs/heads/{self.base.config.branch_of(task_id)}")
+            found -= {commit for commit, action in moves if action.startswith(MAKES_A_COMMIT)}
         return sorted(found - {tip})
 
     def _dropped_from_base(self) -> set[str]:

@@ -96,6 +96,7 @@ class TaskFiles:
                 self.git.run("reset", "-q", "--", *literal(paths))
         if moving.code:
             raise Refused
+        self.base.tip()  # or the next to ask would wait for the lock
 
     def commit_to_base(self, task: Task, summary: str, edit: Callable[[bytes], bytes | None]) -> None:
         """Change a task's file on the base, and leave the branch that is checked out alone."""

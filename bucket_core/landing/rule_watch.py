@@ -7,7 +7,7 @@ import threading
 from ..git.base import Base, Refused
 from ..git.host import Host
 from ..model.config import Config
-from ..project.rule_files import Reader, Settings, as_config, as_written, in_checkout, in_commit
+from ..project.rule_files import Reader, Settings, as_config, as_written, in_checkout, in_commit, versions_of
 from ..rules.strictness import RULES, tightened, without_retired_checks
 from ..system.errors import BucketError, Halt
 
@@ -45,6 +45,9 @@ class RuleWatch:
         after = as_config(now, config)
         before = as_config(last or {}, config)
         stricter = tightened(config, before, after)
+        if not committed and not self.base.at_home():
+            _, on_base, at_fork = versions_of(self.base.git, self.base.ref, self.project.overrides)
+            stricter = without_retired_checks(stricter, as_config(at_fork, config), as_config(on_base, config))
         adds_plugins = set(after.preset) - set(config.preset) or set(before.disable_plugins) - set(
             after.disable_plugins
         )

@@ -10,7 +10,6 @@ from typing import NoReturn
 from ..git.landing_log import Landing, landed_by
 from ..git.merges import reversed_onto, trial_merge
 from ..git.objects import read_commit, with_file
-from ..git.shelf import task_ref
 from ..model.message import UNDO_TRAILER, Message
 from ..model.state import TaskState
 from ..model.task import BLOCKED, Task, TaskUpdate
@@ -57,9 +56,7 @@ class Undo:
         for commit in filter(None, (self.landing.commit, state.landed)):
             if landed_by(read_commit(git, commit).message) == [task.id] and (parent := git.resolve(f"{commit}^")):
                 return self._with_own_file_of(commit, parent), commit
-        names = (f"refs/heads/{self.base.config.branch_of(task.id)}", task_ref("pin", task.id), state.attempt.tip)
-        tip = next(filter(None, (git.resolve(f"{name}^{{commit}}") for name in names if name)), None)
-        start = git.resolve(task_ref("start", task.id)) or state.attempt.onto
+        tip, start = state.attempt.tip, state.attempt.onto
         if not tip or not start or not (fork := git.run("merge-base", start, tip).text):
             raise BucketError(
                 f"Bucket cannot tell which part of {self.landing.commit[:10]} is the work of {task.id}. "

@@ -13,13 +13,12 @@ from pydantic import BaseModel, RootModel
 
 from ..model.config import KEYS, Check, Config, validated
 from ..model.task import Task
-from ..rules.strictness import tightened
 from ..system.errors import BucketError, suggest
 from .blame import Returns
 from .locate import CONFIG, locate, state_dir
 from .plugins import ALWAYS_LOADED, SEATS, Plugins, entry_points, load_entry
 from .presets import Preset, find_preset
-from .rule_files import Settings, as_config, as_written, find_rules, in_checkout
+from .rule_files import Settings, as_written, find_rules, in_checkout, with_stricter_rules
 from .settings import layered, listed, overridden, read_toml
 
 
@@ -94,8 +93,8 @@ def open_project(
     values["tables"] = {key: value for key, value in settings.items() if key not in KEYS}
     values |= {"root": root, "state_dir": state_dir(root, git_dir), "preset_dirs": [p.folder for p in presets]}
     config = validated(Config, values, where)
-    if files.rivals:
-        config = tightened(config, *(as_config(rival, config) for rival in files.rivals))
+    if files.versions:
+        config = with_stricter_rules(config, files.versions)
     project = Project(config, loaded, git_dir, overrides=flags, written=as_written(in_checkout(root), flags))
     # A plugin that reading would spare may be the one that adds a hook.
     _fill_seats(project, handed, reading and not loaded.unknown_hook())

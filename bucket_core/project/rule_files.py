@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..model.config import KEYS, Config, validated
+from ..rules.strictness import tightened, without_retired_checks
 from ..system.errors import BucketError
 from ..system.files import private_dir
 from .locate import CONFIG, checked_out
@@ -23,6 +24,14 @@ Reader = Callable[[str], Settings | None]
 """From a path to the settings in that file, if there is one."""
 
 
+class Versions(NamedTuple):
+    """The rules as written, in the checkout, on the base, and where the two parted."""
+
+    here: Settings
+    on_base: Settings
+    at_fork: Settings
+
+
 class RuleFiles(NamedTuple):
     """Where a project's rules come from."""
 
@@ -30,8 +39,8 @@ class RuleFiles(NamedTuple):
     """Those of `bucket.toml`."""
     preset_roots: dict[str, Path]
     """For the presets that are not to be looked for in the checkout."""
-    rivals: tuple[Settings, Settings] | None = None
-    """These rules and the other branch's, as written, if they differ."""
+    versions: Versions | None = None
+    """If the checkout's differ from the base's."""
 
 
 def in_checkout(root: Path) -> Reader:
@@ -81,11 +90,24 @@ def find_rules(root: Path, git_dir: Path | None, flags: Settings) -> RuleFiles:
         differing = [path for path in (CONFIG, *folders.values()) if _tree(git, ref, path) != _tree(git, "HEAD", path)]
         if not differing:
             return RuleFiles(own, {})
-        here, there = as_written(in_checkout(root), flags) or {}, as_written(on_base, flags) or {}
         roots = {name: _exported(git, ref, path, git_dir) for name, path in folders.items() if path in differing}
-        if own != (committed(CONFIG) or {}):  # an uncommitted edit is the user's latest word
-            return RuleFiles(own, roots, (here, there))
-        return RuleFiles(theirs | {"base": base}, roots, (there, here))
+        before = committed(CONFIG) or {}
+        edited = {key for key in own | before if own.get(key) != before.get(key)}  # the user's latest word
+        settings = {key: value for key, value in theirs.items() if key not in edited}
+        settings |= {key: own[key] for key in edited & own.keys()} | {"base": base}
+        return RuleFiles(settings, roots, versions_of(git, ref, flags))
+
+
+def versions_of(git: Git, ref: str, flags: Settings) -> Versions:
+    fork = git.run("merge-base", "HEAD", ref).text or ref
+    readers = (in_checkout(git.cwd), in_commit(git, ref), in_commit(git, fork))
+    return Versions(*(as_written(read, flags) or {} for read in readers))
+
+
+def with_stricter_rules(config: Config, versions: Versions) -> Config:
+    """The base's config, with what the checkout makes stricter. A verify line that is merely old is not."""
+    here, on_base, at_fork = (as_config(settings, config) for settings in versions)
+    return without_retired_checks(tightened(config, on_base, here), at_fork, on_base)
 
 
 def _tree(git: Git, commit: str, path: str) -> str | None:

@@ -66,7 +66,7 @@ class Proposer:
             branch=assignment.branch,
             base=self.base.name,
             tip=tip,
-            onto=attempt.onto,
+            onto=self.stacks.starts.fork(task.id, self.base.tip(), tip),
             title=one_line(self.host.shown(task.title or task.id)),
             description=self.host.shown(description)[:LONGEST_DESCRIPTION],
             why=self.host.shown(state.reason),

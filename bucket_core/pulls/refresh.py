@@ -17,6 +17,7 @@ from ..rules.graph import Backlog, waves
 from ..system.text import abridged, listing
 from ..verify.verifier import Verifier
 from .open import Proposer
+from .stack import public_name
 from .stale import tips_in, what_moved
 
 
@@ -40,15 +41,20 @@ class Refresher:
         tip = new = self.stacks.tip_of(pull)
         try:
             stale = self._fault(task, base, tip)
-            if not stale and not pull.url:  # a published branch moves only when it is revised or restacked
+            if not stale and (not pull.url or pull.note):  # a branch that is as the forge has it stays so
                 new = self.stacks.tidied(task, tip) or tip
         except Refused as why:
             stale = str(why)
         if new != pull.tip:
             self.git.set_ref(task_ref("pin", task.id), new)
-        if pull.url and not pull.note and tip == pull.tip and bool(stale) != bool(pull.stale):
+        if (
+            pull.url
+            and bool(stale) != bool(pull.stale)
+            and self.stacks.published(public_name(task.id, pull.branch)) == new
+        ):
             self._tell_the_forge(task, replace(pull, stale=stale))
         fields = {
+            "onto": self.stacks.starts.fork(task.id, base, new),
             "tip": new,
             "stale": stale,
             "tried_on": base,
@@ -70,5 +76,5 @@ class Refresher:
         return failure and f"verify fails on it merged with {name}. {advice}\n{abridged(self.host.shown(failure))}"
 
     def _tell_the_forge(self, task: Task, pull: PullRequest) -> None:
-        if "forge" in self.host.project.seats and (note := self.proposer.described_again(task.id, pull)):
+        if note := self.proposer.described_again(task.id, pull):
             self.host.notice(f"the description of {pull.url} could not be brought up to date: {note}")

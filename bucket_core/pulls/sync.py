@@ -134,7 +134,7 @@ class PullSync:
         if tip := self.git.tip_of(branch) or self.git.resolve(task_ref("pin", task.id)):
             self.stacks.hold(task.id, tip)
             why = "it was in review when the journal was lost"
-            onto = self.git("merge-base", self.stacks.starts.bridge(task.id, self.base.tip(), tip), tip)
+            onto = self.stacks.starts.fork(task.id, self.base.tip(), tip)
             needs = (backlog.tasks[name] for name in task.depends_on if name in backlog.tasks)
             below = tuple(need.id for need in needs if need.status == REVIEW)
             yield task, results.PullFound(PullRequest(branch, self.base.name, tip, onto, task.title, why, why, below))

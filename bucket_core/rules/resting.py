@@ -95,7 +95,7 @@ def closed(state: TaskState, result: results.Closed, _policy: Policy) -> Move:
 def undone(state: TaskState, result: results.Undone, _policy: Policy) -> Move:
     answers = (*state.answers, f"An earlier version landed, and {result.reason}")
     state = replace(state, attempt=replace(state.attempt, over=True), answers=answers, ending=Ending.UNDONE)
-    return rest(replace(state, landed="", superseded=result.commit), Stage.BLOCKED, result.reason)
+    return rest(replace(state, superseded=result.commit), Stage.BLOCKED, result.reason)
 
 
 def parked(state: TaskState, result: results.Parked, _policy: Policy) -> Move:
@@ -154,8 +154,9 @@ def pull_merged(state: TaskState, result: results.PullMerged, _policy: Policy) -
 
 def pull_finished(state: TaskState, result: results.PullFinished, _policy: Policy) -> Move:
     state = replace(state, stage=Stage.DONE, recorded=True, attempt=replace(state.attempt, over=True))
-    if result.commit:
-        state = replace(state, landed=result.commit, superseded="")
+    if result.commit and state.pull:  # `undo` needs to know which part of that commit was the task's
+        attempt = replace(state.attempt, onto=state.pull.onto, tip=state.pull.tip)
+        state = replace(state, attempt=attempt, landed=result.commit, superseded="")
     return replace(state, pull=None, pull_only="", merged_below=()), []
 
 

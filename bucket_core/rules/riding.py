@@ -13,7 +13,6 @@ Lines = frozenset[bytes]
 class FileChange(NamedTuple):
     blob: str | None
     size: int
-    created: bool
     added: Lines = frozenset()
     removed: Lines = frozenset()
     """Both are empty for a binary or very large file."""
@@ -23,13 +22,13 @@ Files = Mapping[str, FileChange]
 
 
 def carries(ours: Files, theirs: Files, not_in_base: Callable[[Lines], Collection[bytes]]) -> bool:
-    """All of their change, a file that it creates, or a good part of its new lines, in any file."""
+    """All of their change, a file just as it leaves it, or a good part of its new lines, in any file."""
     if theirs and all(path in ours and _includes(ours[path], change) for path, change in theirs.items()):
         return True
     blobs = {change.blob for change in ours.values()}
     added = frozenset().union(*(change.added for change in ours.values()))
     for path, change in theirs.items():
-        if change.created and change.size and path in ours and ours[path].blob == change.blob:
+        if change.size and path in ours and ours[path].blob == change.blob:
             return True
         if change.size >= SOME and not change.added and not change.removed and change.blob in blobs:
             return True

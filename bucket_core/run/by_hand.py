@@ -20,7 +20,7 @@ from ..landing.undo import Undo
 from ..model import results
 from ..model.job import Assignment
 from ..model.results import Landed, Position
-from ..model.state import Attempt, Policy, TaskState
+from ..model.state import Attempt, Policy, PullRequest, TaskState
 from ..model.task import DONE, READY, Task
 from ..project.load import Project
 from ..pulls.sync import PullSync
@@ -70,17 +70,28 @@ class ByHand:
 
     def land(self, name: str) -> tuple[Task, str]:
         """The task, and the commit that landed it."""
-        backlog = self.source.read()
+        backlog = self._up_to_date()
         task = self.source.find(name, backlog)
         state = self.states.get(task.id)
         landed = already_landed(task, self.source) or self._land(task, state, backlog)
         self.bookkeeper.settle(task, landed)
-        if pull := state.pull:
-            for other, news in PullSync(self.runner.stacks, self.runner.host).follow(backlog, task.id, pull):
-                self.bookkeeper.settle(other, news)
+        if state.pull:
+            self._follow(backlog, task.id, state.pull)
         backlog.set_status(task.id, DONE)
         close_finished_epics(self.bookkeeper, backlog, [task.id])
         return task, landed.commit
+
+    def _up_to_date(self) -> Backlog:
+        """A person may have merged a pull request since the last run."""
+        backlog, pulls = self.source.read(), self.runner.stacks.all()
+        for name, pull in pulls.items():
+            if self.states.get(name).stage not in AT_WORK and self.base.is_named(pull.base):
+                self._follow(backlog, name, pull)
+        return self.source.read() if pulls else backlog
+
+    def _follow(self, backlog: Backlog, name: str, pull: PullRequest) -> None:
+        for task, result in PullSync(self.runner.stacks, self.runner.host).follow(backlog, name, pull):
+            self.bookkeeper.settle(task, result)
 
     def _land(self, task: Task, state: TaskState, backlog: Backlog) -> Landed:
         self._refuse_unless_landable(task, state, backlog)
@@ -107,6 +118,8 @@ class ByHand:
             raise BucketError(f"{task.id} is {task.status}, so there is nothing to land")
         if state.pull and state.pull.url:
             raise BucketError(f"the pull request of {task.id} is on the forge, so merge it there: {state.pull.url}")
+        if state.pull and not self.base.is_named(state.pull.base):
+            raise BucketError(f"the pull request of {task.id} is for {state.pull.base}. Switch to that branch.")
         if self.beside_a_run and (state.stage in AT_WORK or task.status == READY):
             raise BucketError(f"the active run has {task.id}. Wait for it, or end it with `bucket stop`.")
         unmet = [name for name in task.depends_on if name not in backlog.tasks or not backlog.tasks[name].closed]
@@ -157,7 +170,7 @@ class ByHand:
 
     def _landed_task(self, name: str) -> Task:
         """A bucket of `ask`, or a task whose file is gone, is known only by its commit."""
-        backlog = self.source.read()
+        backlog = self._up_to_date()
         if backlog.resolve(name) not in backlog.tasks and (landing := self.source.landings.last(name)):
             subject = read_commit(self.git, landing.commit).message.partition("\n")[0]
             return self.source.view(name) or Task(id=name, title=subject)

@@ -9,7 +9,7 @@ from ..git.base import Refused
 from ..landing.history import already_landed
 from ..model import results
 from ..model.state import Stage, TaskState
-from ..model.task import DONE, READY, Task
+from ..model.task import BLOCKED, DONE, READY, Task
 from ..project.blame import may_pass
 from ..pulls.sync import PullSync
 from ..rules.graph import Backlog
@@ -67,7 +67,8 @@ class BacklogWatch:
             if self._follow_pull_requests(backlog, busy):
                 backlog = self.source.read()
         for name in (self._landed & backlog.tasks.keys()) - backlog.duplicates.keys() - set(busy):
-            if backlog.tasks[name].status == READY and self._close_if_landed(name):
+            status = backlog.tasks[name].status
+            if status in (READY, BLOCKED) and self._close_if_landed(name, status):
                 backlog.set_status(name, DONE)
         close_finished_epics(self.bookkeeper, backlog)
         self.adopt(backlog)
@@ -89,13 +90,17 @@ class BacklogWatch:
             self.only |= changed
         return bool(changed)
 
-    def _close_if_landed(self, name: str) -> bool:
+    def _close_if_landed(self, name: str, status: str) -> bool:
         state = self.states.get(name)
+        # `land` may have been killed before it could close a blocked task.
+        statuses = (READY, BLOCKED) if state.stage is Stage.BLOCKED and not state.landed else (READY,)
+        if status not in statuses or not self.source.landings.of(name):
+            return False
         try:
             task = self.source.view(name)
         except BucketError:  # its start looks again, and reports the error if it is still there
             return False
-        if not task or task.status != READY:
+        if not task or task.status not in statuses:
             return False
         if result := already_landed(task, self.source):
             only_closing_failed = state.landed == result.commit and self.bookkeeper.runs.has_outcome(name)

@@ -12,15 +12,16 @@ from ..git.landing_log import Landing, LandingLog
 from ..git.merges import is_taken_out
 from ..git.objects import read_commit
 from ..model.task import DONE, Task
-from ..system.git import literal
 from ..system.text import one_line
+from .base_tasks import Parser
 from .journal import Journal, Recorded
 
 SAVE_EVERY = 30
 
 
 class Landings:
-    def __init__(self, base: BaseBranch, journal: Journal, is_task_file: Callable[[str], bool]) -> None:
+    def __init__(self, base: BaseBranch, journal: Journal, is_task_file: Callable[[str], bool], parse: Parser) -> None:
+        self.parse = parse
         self.base, self.git, self.journal, self.is_task_file = base, base.git, journal, is_task_file
         self._lock = threading.Lock()
         self._losses: dict[str, tuple[object, str]] = {}
@@ -59,18 +60,21 @@ class Landings:
         return {
             name: landing
             for name, landing in found.items()
-            if name not in recorded or not self._is_superseded(landing, recorded[name].superseded)
+            if name not in recorded or not self._is_superseded(landing, recorded[name])
         }
 
-    def _is_superseded(self, landing: Landing, superseded: str) -> bool:
+    def _is_superseded(self, landing: Landing, recorded: Recorded) -> bool:
         """A rebase gives the landing another name, but keeps the time at which it was written."""
+        superseded = recorded.superseded
+        if recorded.commit and landing.lost and not landing.reverted_by:
+            return False  # it was undone, and then dropped with its undo
         if not superseded or landing.commit == superseded:
             return bool(superseded)
         ours, theirs = (read_commit(self.git, commit).authored for commit in (landing.commit, superseded))
         return ours < theirs or (ours == theirs and not self.git.contains(landing.commit, superseded))
 
     def loss(self, task: Task, landing: Landing) -> str:
-        """How the base has lost the work of a task that its source calls done or ready, if it has."""
+        """How the base has lost the work of a task that its source does not hold back, if it has."""
         if task.status == DONE and not landing.lost:
             return ""
         tip = self.base.find_tip() or landing.commit
@@ -80,8 +84,8 @@ class Landings:
         return self._losses[task.id][1]
 
     def _loss(self, task: Task, landing: Landing, tip: str) -> str:
-        if task.status == DONE and landing.reverted_by and self._edited_since(task, landing.reverted_by, tip):
-            return ""  # a person has closed it again
+        if task.status == DONE and self._is_closed_all_the_same(task, landing, tip):
+            return ""
         if landing.reverted_by:
             said = read_commit(self.git, landing.reverted_by).message
             return f"{landing.lost} ({one_line(_without_references(said), 500)})"
@@ -90,8 +94,17 @@ class Landings:
             return f"has been taken out of {self.base.name} again"
         return landing.lost
 
-    def _edited_since(self, task: Task, commit: str, tip: str) -> bool:
-        return bool(task.path and self.git.commits(tip, f"^{commit}", "--", *literal([task.path])))
+    def _is_closed_all_the_same(self, task: Task, landing: Landing, tip: str) -> bool:
+        """Its file was closed again after a revert had opened it, or is all that is left to go by."""
+
+        def closed_in(commit: str) -> bool:
+            content = self.git.read(f"{commit}:{task.path}") if task.path else None
+            entry = self.parse(task.path, content) if task.path and content else None
+            return isinstance(entry, Task) and entry.closed
+
+        if revert := landing.reverted_by:
+            return closed_in(f"{revert}^") and not closed_in(revert)
+        return not self.git.resolve(landing.commit) and closed_in(tip)
 
 
 def _without_references(message: str) -> str:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..model.task import BLOCKED, DONE, READY, Problem, Task
+from ..model.task import BLOCKED, DONE, READY, REVIEW, Problem, Task
 from ..project.blame import Returns
 from ..project.load import Project
 from ..project.locate import checked_out
@@ -67,7 +67,7 @@ class Source:
     def landings(self) -> Landings:
         from .landings import Landings
 
-        return Landings(self.base, self.journal, self.is_task_file)
+        return Landings(self.base, self.journal, self.is_task_file, self.parse)
 
     @cached_property
     def _on_base(self) -> BaseTasks:
@@ -161,9 +161,9 @@ class Source:
 
     def _unless_lost(self, task: Task, landing: Landing) -> Task:
         """Nothing is written, so the task is done again as soon as the base has its commit back."""
-        if task.status not in (READY, DONE) or not (loss := self.landings.loss(task, landing)):
+        if task.status not in (READY, REVIEW, DONE) or not (loss := self.landings.loss(task, landing)):
             return task
-        if task.status == READY and landing.digest:
+        if task.status != DONE and landing.digest:
             whole = task if task.body else self.written(task.id)
             if not whole or not whole.has_digest(landing.digest):
                 return task

@@ -9,7 +9,18 @@ from distributed import LocalCluster, Security
 from bucket_core import Git
 from bucket_plugins.dask.packs import pack, unpack
 from tests.support.cluster import cluster
-from tests.support.helpers import COMMIT, CRITERIA, VAGUE, WRITE, add_preset, eventually, outcomes, require, running
+from tests.support.helpers import (
+    COMMIT,
+    CRITERIA,
+    VAGUE,
+    WRITE,
+    add_preset,
+    eventually,
+    ever_on,
+    outcomes,
+    require,
+    running,
+)
 
 
 def test_two_workers_land_a_graph_while_one_is_killed(repo, agent, tmp_path):
@@ -133,3 +144,15 @@ def test_tasks_that_resume_at_verify_share_one_worker_thread(repo, agent, tmp_pa
     with cluster(tmp_path / "cluster", 1) as (address, _):
         repo.configure(workers="dask", dask={"address": address}, timeout=None)
         assert outcomes(repo.loop(code=1)) == {"a": "blocked", "b": "merged"}
+
+
+def test_a_worker_brings_no_dropped_commit_back(repo, agent):
+    repo.configure(workers="dask", dask={"local_workers": 1}, verify=["test ! -e a.txt || test -e fixed"])
+    repo.task("a")
+    repo.commit()
+    repo.write("creds", "hunter2\n")
+    repo.commit()
+    agent.on(implement=f"{WRITE}; git -C {repo.path} reset -q --hard HEAD^", fix="test ! -e creds && touch fixed")
+
+    assert outcomes(repo.loop()) == {"a": "merged"}
+    assert "creds" not in ever_on(repo, "main")

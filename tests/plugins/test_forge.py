@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.helpers import CRITERIA, VAGUE, hook, lines_in, outcomes
+from tests.support.helpers import CRITERIA, VAGUE, ever_on, hook, lines_in, outcomes
 
 PR = {"autonomy": "autonomous/pr"}
 
@@ -92,3 +92,37 @@ def test_a_pre_push_hook_applies_and_runs_outside_the_checkout(repo, hub, agent)
     assert set(remote(repo)) == {"main", "bucket/a"} and "not pushed" in tasks["b"]["reason"]
     assert repo.git("rev-parse", "origin/bucket/a") == remote(repo)["bucket/a"]
     assert str(repo.path) not in lines_in(agent.folder / "pushed-from")
+
+
+def test_a_pull_request_on_the_forge_is_not_landed_and_says_there_when_it_is_stale(repo, hub):
+    repo.loop("a")
+    assert "/pull/1" in repo.bucket("land", "a", code=2).stderr
+    assert "bucket land" not in repo.bucket("pr", "show", "a").stdout
+    repo.write("a.txt", "mine\n")
+    repo.commit()
+
+    repo.loop("a")
+    assert hub.pulls[1]["body"].startswith("> **Stale:** it conflicts with main in a.txt")
+    repo.git("revert", "--no-edit", "HEAD")
+    repo.loop("a")
+
+    assert "Stale" not in hub.pulls[1]["body"] and len(hub.pulls) == 1
+
+
+def test_a_commit_that_the_base_has_dropped_is_never_pushed(repo, hub, agent):
+    repo.loop("a")
+    published = remote(repo)["bucket/a"]
+    repo.git("push", "-q", "origin", "main")
+    repo.write("creds", "hunter2\n")
+    repo.commit()
+    repo.bucket("pr", "revise", "a", "More")
+    agent.on(implement="echo $$ >more")
+    assert "unpushed commits" in repo.loop("a")["a"]["reason"]
+    repo.git("rebase", "-q", "--onto", "HEAD^{/Prepare}^", "HEAD^{/Prepare}")
+
+    assert "has dropped" in repo.bucket("pr", "publish", "a", code=1).stdout
+    repo.loop("a")
+    repo.bucket("pr", "publish", "a")
+
+    assert {"more", "creds"} & ever_on(repo, "origin/bucket/a") == {"more"}
+    assert published in repo.git("rev-list", "origin/bucket/a")

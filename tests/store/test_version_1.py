@@ -299,3 +299,14 @@ def test_the_old_approval_still_covers_the_plan_file(repo, agent):
     repo.bucket("ask", "--plan", "../plan.toml")
     assert repo.landed()[-1] == LAST
     assert agent.calls(BUILT) == []
+
+
+def test_a_task_that_landed_under_a_merge_commit_stays_landed_and_can_be_undone(repo, agent):
+    repo.write("tasks/landed.md", repo.read("tasks/landed.md").replace("closed/done", "open/ready"))
+    repo.commit()
+    assert (repo.loop("landed")["landed"]["outcome"], calls(agent)) == ("merged", [])
+
+    repo.bucket("undo", "landed")
+
+    assert repo.status_of("landed") == "in-progress/blocked"
+    assert not (repo.path / "landed.txt").exists()
