@@ -2,7 +2,7 @@
 
 import base64
 import json
-import os
+import subprocess
 import sys
 from hashlib import sha256
 
@@ -257,14 +257,23 @@ def test_a_hook_cannot_add_a_copied_file_to_a_commit_of_buckets(repo, agent, cop
     assert not in_history(repo, CHOSEN)
 
 
+def peak_memory(argv, cwd):
+    """In bytes. A small process starts the command, since on Linux a child inherits the peak of its parent."""
+    script = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    peak = int(subprocess.check_output([sys.executable, "-c", script, *argv], cwd=cwd))
+    return peak if sys.platform == "darwin" else peak * 1024
+
+
 def test_memory_stays_flat_on_a_large_binary(repo, agent, copied):
     repo.task("a")
     agent.on(implement="head -c 160000000 /dev/zero >big.bin")
-    run = repo.start("loop")
 
-    _, status, usage = os.wait4(run.pid, 0)
+    peak = peak_memory([sys.executable, "-P", "-m", "bucket_core", "loop"], repo.path)
 
-    assert (status, (repo.path / "big.bin").stat().st_size) == (0, 160_000_000)
-    assert usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) < 130e6, "Bucket and every git that it ran"
+    assert (repo.path / "big.bin").stat().st_size == 160_000_000
+    assert peak < 130e6, "Bucket and every git that it ran"
     for copy in repo.path.parent.rglob("big.bin"):
         copy.unlink()
