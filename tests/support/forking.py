@@ -7,20 +7,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-PRELOADED = [
-    "bucket_core.api.running",
-    "bucket_core.cli.backlog",
-    "jinja2",
-    "markdown_it",
-    "pathspec",
-    "networkx",
-    "platformdirs",
-    "yaml",
-    __name__,
-]
 PYTHONPATH = os.environ.get("PYTHONPATH")
 forks = multiprocessing.get_context("forkserver")
-forks.set_forkserver_preload(PRELOADED)
+forks.set_forkserver_preload(["tests.support.preloaded", __name__])
 
 
 def _child(args, cwd, env, streams):

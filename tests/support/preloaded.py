@@ -1,0 +1,23 @@
+"""Importing this does the work that every command would otherwise repeat as it starts."""
+
+import gc
+from importlib import import_module
+
+import pydantic
+
+LIBRARIES = ["difflib", "jinja2", "markdown_it", "networkx", "pathspec", "platformdirs", "yaml"]
+CORE = ["api.history", "api.running", "api.runs", "api.tasks", "cli.backlog", "cli.running", "store.landings"]
+PLUGINS = ["checks", "executors.command", "init", "notify", "reports", "sources.markdown", "terminal.lines", "venv"]
+
+
+def build_schemas(model):
+    for child in model.__subclasses__():
+        if child.__module__.startswith("bucket_"):
+            child.model_rebuild()
+        build_schemas(child)
+
+
+for name in [*LIBRARIES, *(f"bucket_core.{name}" for name in CORE), *(f"bucket_plugins.{name}" for name in PLUGINS)]:
+    import_module(name)
+build_schemas(pydantic.BaseModel)
+gc.freeze()  # a collection in a fork would copy every page
