@@ -25,6 +25,7 @@ from ..run.preflight import preflight
 from ..run.runner import Runner, exclusive
 from ..run.session import Session
 from ..store.journal import Journal
+from ..store.source import Source
 from ..system.errors import BucketError
 from ..system.times import Until, deadline
 
@@ -81,7 +82,12 @@ def approved_build(project: Project, plan: Plan) -> Build | None:
 def last_build(project: Project) -> Build:
     """The plan that was approved last, with its progress, halt and verdict."""
     with closing(Journal(project.config.state_dir)) as journal:
-        return Build.latest(journal)
+        build, source = Build.latest(journal), Source(project, journal)
+        with source.using_git():
+            for name, entry in build.entries.items():
+                if (landing := source.landings.last(build.plan.task_id(name))) and landing.lost and entry.done == "yes":
+                    entry.done, build.verdict = "no", ""
+        return build
 
 
 def build_plan(

@@ -90,6 +90,8 @@ def _refuse_unless_retriable(task: Task, can_reopen: bool) -> None:
 
 
 def reopen(session: Session, task: Task, answer: str) -> Task:
+    if session.base.find_tip():
+        session.base.tip()  # it refuses a task's branch, where the status would be lost
     landing = session.source.landings.of(task.id)
     if session.project.git_dir and session.states.get(task.id).stage is Stage.BLOCKED:
         session.adopt_kept(task)

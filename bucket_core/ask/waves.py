@@ -103,7 +103,7 @@ class Waves:
         if (landing := runner.source.landings.of(task.id)) and landing.lost:  # to resume is to ask for it again
             runner.bookkeeper.settle(task, results.Superseded(landing.commit))
             return False
-        if landing or (state.landed and git.contains(base, state.landed)):
+        if landing or (state.landed and not state.superseded and git.contains(base, state.landed)):
             return True
         begun_again = bool(state.attempt.tip) and not state.attempt.over
         if self.in_place or state.ending is not Ending.NEEDS_MERGE or begun_again:
@@ -151,7 +151,7 @@ class Waves:
             "anchor": self.plan.anchor,
             "place": self.plan.place(bucket),
             "prover": bucket.prover,
-            "answers": self.build.answers,
+            "answers": [*self.runner.states.get(task.id).answers, *self.build.answers],
             "in_place": bool(self.in_place),
         }
         return Assignment(task, config.branch_of(task.id), policy, self.runner.project.checks(task) is None, context)

@@ -6,6 +6,7 @@ import shlex
 
 import click
 
+from ..model.task import bucket_in
 from ..project.load import open_project
 from .options import json_option, task_argument
 from .output import say, say_json
@@ -42,4 +43,5 @@ def undo(name: str, why: str, as_json: bool) -> None:
     if as_json:
         return say_json(done._asdict())
     say(f"{done.id} is reverted on {done.base} by {done.commit[:10]}, and is blocked.")
-    say(f"To build it again: bucket retry {shlex.quote(done.id)}")
+    again = "ask --resume" if bucket_in(done.id) else f"retry {shlex.quote(done.id)}"
+    say(f"To build it again: bucket {again}")

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
+from ..project.locate import checked_out
 from ..system import orphans
 from ..system.errors import BucketError
 from ..system.files import admin_dir, locked, private_dir
@@ -17,6 +18,7 @@ from ..system.text import tail
 from .base_branch import BaseBranch
 from .host import Host
 from .repair import remove_locks, undo_fast_forward
+from .status import reflog_of
 
 UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
@@ -49,7 +51,7 @@ class Base(BaseBranch):
         if (tip := self.git.resolve(self.ref)) and tip == self._last:
             return tip
         with self.in_process:  # a commit of our own may be half way
-            if not (tip := self.git.resolve(self.ref)):
+            if not (tip := self.git.resolve(self.ref) or self._follow_rename()):
                 raise BucketError(self._missing())
             if not self.config.base and self._is_a_task_branch():
                 raise BucketError(
@@ -62,6 +64,14 @@ class Base(BaseBranch):
             if tip != self._last:
                 self._last, self._expected = tip, set()
         return tip
+
+    def _follow_rename(self) -> str | None:
+        here = f"refs/heads/{checked_out(self.config.root)}"
+        renamed = f"Branch: renamed {self.ref} to {here}"
+        if self.config.base or not self._last or renamed not in (action for _, action in reflog_of(self.git, here)):
+            return None
+        self.name = here.removeprefix("refs/heads/")
+        return self.git.resolve(self.ref)
 
     def _is_a_task_branch(self) -> bool:
         before, _, after = self.config.branch.partition("{id}")
@@ -76,6 +86,8 @@ class Base(BaseBranch):
             return 'HEAD is detached, so there is no base branch. Check one out, or set base = "main" in bucket.toml.'
         if self.git.branch() == self.name:
             return f"`{self.name}` has no commit yet. Make one: git add -A && git commit -m 'Start'"
+        if not self.config.base:
+            return f"the base branch `{self.name}` is gone. Check out the one that takes its place, and run this again."
         return f"the base branch `{self.name}` does not exist. Create it, or correct `base` in bucket.toml."
 
     @contextmanager
@@ -134,12 +146,6 @@ class Base(BaseBranch):
         """Whether a person's uncommitted edits of this file would be in the way of a fast-forward."""
         checkout = self.checkout()
         return checkout is not None and not self.is_as_committed(checkout / path, f"{self.ref}:{path}")
-
-    def is_as_committed(self, file: Path, name: str) -> bool:
-        committed = self.git.read(name)
-        if committed is None or not file.is_file():
-            return False
-        return file.read_bytes().replace(b"\r\n", b"\n") == committed.replace(b"\r\n", b"\n")
 
     def advance(self, old: str, new: str) -> None:
         """Fast-forward. The caller holds `writing` and has seen the tip at `old`."""

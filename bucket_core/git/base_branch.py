@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from pathlib import Path
 
 from ..project.load import Project
 from ..project.locate import checked_out
@@ -34,3 +35,9 @@ class BaseBranch:
     def at_home(self) -> bool:
         """Whether the user's checkout is on the base."""
         return checked_out(self.config.root) == self.name
+
+    def is_as_committed(self, file: Path, name: str) -> bool:
+        committed = self.git.read(name)
+        if committed is None or not file.is_file():
+            return False
+        return file.read_bytes().replace(b"\r\n", b"\n") == committed.replace(b"\r\n", b"\n")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..model.message import Message, Style
 from ..model.task import Task
-from ..rules.messages import alternatives, style_of, written
+from ..rules.messages import alternatives, opposite, style_of, written
 from ..system.errors import Halt
 from ..system.files import admin_dir
 from ..system.git import GitError, Result, literal
@@ -48,8 +48,8 @@ class Committer:
     def texts(self, task: Task, *messages: Message) -> list[str]:
         """Every way to say it, best first."""
         styles = alternatives(self.usual_style)
-        pairs = [(message, style) for group in (styles[:2], styles[2:]) for message in messages for style in group]
-        return list(dict.fromkeys(self.host.shown(written(message, style, task)) for message, style in pairs))
+        texts = (written(message, style, task) for style in styles for message in messages)
+        return list(dict.fromkeys(map(self.host.shown, texts)))
 
     def style_for(self, task: Task, message: Message, in_checkout: bool = False) -> Style:
         """The first in which the hooks take this message. Asked before an agent is paid."""
@@ -60,9 +60,14 @@ class Committer:
         texts = [self.host.shown(written(message, style, task)) for style in styles]
         if in_checkout:
             run = partial(self.git.with_hooks({}).run, timeout=self.host.hook_timeout)
-            return styles[texts.index(self._first_to_pass(texts, run, admin_dir(self.host.config.root)))]
-        with self.pool.for_hooks(self.base.tip()) as worktree:
-            return styles[texts.index(self._first_to_pass(texts, worktree.committing, worktree.private.folder))]
+            text = self._first_to_pass(texts, run, admin_dir(self.host.config.root))
+        else:
+            with self.pool.for_hooks(self.base.tip()) as worktree:
+                text = self._first_to_pass(texts, worktree.committing, worktree.private.folder)
+        style = styles[texts.index(text)]
+        if style.conventional != styles[0].conventional:  # the hook shows a convention that the log does not
+            self.usual_style = opposite(styles[0])
+        return style
 
     def commit(
         self, parent: str, tree: str, texts: Sequence[str], merging: str = "", borrow: Borrow | None = None
@@ -85,7 +90,7 @@ class Committer:
 
     def _first_to_pass(self, texts: Sequence[str], git: Callable[..., Result], git_dir: Path) -> str:
         refusals = []
-        for text in texts:
+        for text in dict.fromkeys(texts):
             if text in self._passed or not (result := _show_to_hooks(text, git, git_dir)).code:
                 self._passed.add(text)
                 return text
@@ -95,7 +100,8 @@ class Committer:
         subject = texts[0].partition("\n")[0]
         raise MessageRefused(
             f"a git hook refuses Bucket's commit message `{subject}`:\n{self._said(refusals[0])}\n"
-            'Tell Bucket what the hook wants in bucket.toml, as in: commit_message = "SHOP-1 {{ summary }}"'
+            'Tell Bucket what the hook wants in bucket.toml, as in: commit_message = "SHOP-1 {{ summary }}"\n'
+            "If the hook could not run at all, have `setup` install what it needs."
         )
 
     def _refuse(self, worktree: Worktree, parent: str, text: str, result: Result) -> None:

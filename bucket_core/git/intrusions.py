@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ..system.errors import BucketError
 from ..system.files import admin_dir
 from ..system.globs import matches
 from .base import Base
@@ -37,7 +38,8 @@ class CheckoutWatch:
         if self._changed(before, since):
             with self.base.in_process:  # it may have been a landing, half done
                 found += self._changed(before, since)
-        self.base.tip()
+        with suppress(BucketError):  # the call is paid for, and the next stage says what is wrong
+            self.base.tip()
         committed = [path for path in self.base.foreign_paths[moves:] if not matches(path, self.task_paths)]
         found[:] = sorted({*found, *committed})
         if self._head() != head:

@@ -29,6 +29,8 @@ class Landing(NamedTuple):
     lost: str = ""
     """How the base has lost it, if it has."""
     reverted_by: str = ""
+    was_undone: bool = False
+    """By `bucket undo`, whatever has become of that commit since."""
 
 
 def landed_by(message: str) -> list[str]:
@@ -122,7 +124,7 @@ class LandingLog:
         if commit is None or not recorded:
             return None
         if not commit:
-            return Landing(recorded, digest, f"is not in {self.base.name} any more")
+            return Landing(recorded, digest, f"is not in {self.base.name}")
         if not self._reverted:
             return Landing(commit, digest)
         undo = self._reverted.get(task_id)

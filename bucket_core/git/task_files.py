@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from ..model.message import Message
 from ..model.task import Task
+from ..rules.messages import wrapped
 from ..system.errors import Misconfigured
 from ..system.files import staging_path
 from ..system.git import GitError, literal
@@ -116,8 +117,8 @@ class TaskFiles:
 
     def _commit_of(self, parent: str, tree: str, task: Task, summaries: list[str]) -> str:
         """A hook may reformat the task files and the message. What it adds beyond them is unverified, and left out."""
-        commit = self.committer.commit(parent, tree, self.committer.texts(task, _message(summaries)))
         paths = self.git.changed(parent, tree)
+        commit = self.committer.commit(parent, tree, self.committer.texts(task, _message(summaries, paths)))
         if set(self.git.changed(parent, commit)) <= set(paths):
             return commit
         message = read_commit(self.git, commit).message
@@ -138,7 +139,8 @@ class TaskFiles:
         return git(*plain, "write-tree")
 
 
-def _message(summaries: list[str]) -> Message:
-    if len(summaries) == 1:
-        return Message(summaries[0], kind=KIND)
-    return Message(f"update {len(summaries)} tasks", "\n".join(f"- {one_line(line)}" for line in summaries), KIND)
+def _message(summaries: list[str], paths: list[str]) -> Message:
+    lines = list(map(one_line, summaries))
+    if len(lines) <= 2:
+        return Message(", and ".join(lines), wrapped(f"Bucket wrote this to {' and '.join(paths)}."), KIND)
+    return Message(f"update the status of {len(lines)} tasks", "\n".join(f"- {line}" for line in lines), KIND)

@@ -51,11 +51,18 @@ class Undo:
         raise Declined(f"{self.task.id} was not undone, because {self.base.name} kept moving")
 
     def _change(self, state: TaskState) -> tuple[str, str]:
-        """The files before it, and the commit after. A person's squash or merge may hold more than this task."""
+        """The files before it, and the commit after. A person may have amended or squashed more into the base's."""
         git, task = self.git, self.task
-        for commit in filter(None, (self.landing.commit, state.landed)):
-            if landed_by(read_commit(git, commit).message) == [task.id] and (parent := git.resolve(f"{commit}^")):
-                return self._with_own_file_of(commit, parent), commit
+        as_made, as_it_is = (self._own_commit(commit) for commit in (state.landed, self.landing.commit))
+        if (
+            as_made and as_it_is and reversed_onto(git, *as_made, self.landing.commit).conflicts
+        ):  # its lines were amended
+            return as_it_is if set(git.changed(*as_it_is)) <= set(git.changed(*as_made)) else as_made
+        if as_made:
+            return as_made
+        known = set(state.attempt.paths)
+        if as_it_is and all(p in known or not (known or self.source.is_task_file(p)) for p in git.changed(*as_it_is)):
+            return as_it_is
         tip, start = state.attempt.tip, state.attempt.onto
         if not tip or not start or not (fork := git.run("merge-base", start, tip).text):
             raise BucketError(
@@ -63,6 +70,13 @@ class Undo:
                 "Take it out with git."
             )
         return fork, tip
+
+    def _own_commit(self, commit: str) -> tuple[str, str] | None:
+        """If it lands this task alone: the files before it, and itself."""
+        if not commit or landed_by(read_commit(self.git, commit).message) != [self.task.id]:
+            return None
+        parent = self.git.resolve(f"{commit}^")
+        return (self._with_own_file_of(commit, parent), commit) if parent else None
 
     def _with_own_file_of(self, commit: str, parent: str) -> str:
         """The task's file is to be blocked, not put back."""
@@ -120,7 +134,7 @@ class Undo:
         task, committer = self.task, self.history.committer
         title = one_line(task.title or task.id, 60)
         summary = title if committer.usual_style.conventional else f'Revert "{title}"'
-        lands_only_this = landed_by(read_commit(self.git, self.landing.commit).message) == [task.id]
+        lands_only_this = self._own_commit(self.landing.commit)
         parts = [wrapped(why), f"This reverts commit {self.landing.commit}." if lands_only_this else ""]
         message = Message(summary, "\n\n".join(filter(None, parts)), "revert", (f"{UNDO_TRAILER}: {task.id}",))
         return self.history.commit(task, parent, tree, committer.texts(task, message), TaskUpdate(BLOCKED, reason))
@@ -130,5 +144,5 @@ class Undo:
             commands = " && ".join(f"bucket undo {shlex.quote(name)}" for name in reversed(names))
             why = f"later tasks {what}: {', '.join(names)}. Undo those first:\n  {commands}"
         else:
-            why = f"later commits {what}" if not detail else f"{self.base.name} would be red"
+            why = f"commits of yours {what}. Take it out with git." if not detail else f"{self.base.name} would be red"
         raise Declined(f"{self.task.id} was not undone, because {why}\n{detail}".strip())

@@ -23,7 +23,11 @@ class Style:
     template: str | None = None
     conventional: bool = False
     capitalised: bool = True
+    lowered: bool = False
+    """The first word is in lower case even if it is a name, as commitlint demands."""
     terse: bool = False
     """A short subject and no body, for a hook that takes nothing else."""
     only_kind: str = ""
     """For a hook that knows few types."""
+    neutral: bool = False
+    """The subject only names the task, for a hook that dislikes a word of its title."""

@@ -28,6 +28,12 @@ TICKED = re.compile(r"(?<=[-*+.)] )\[[xX]\](?= )")
 PRIORITIES = {"critical": 0, "urgent": 0, "high": 1, "medium": 2, "normal": 2, "": 2, "low": 3}
 
 
+def bucket_in(task_id: str) -> str | None:
+    """If the task is a bucket of `ask`, its id in the plan."""
+    found = re.fullmatch(r"ask-[0-9a-f]{6}-(.+)", task_id)
+    return found[1] if found else None
+
+
 class Task(BaseModel):
     """One piece of work. Only `id` is required; a listing may leave `body` empty."""
 

@@ -11,10 +11,10 @@ from ..model.task import Task
 from ..system.globs import matches
 from ..system.text import one_line
 from .messages import CONVENTIONAL, KINDS, NO_EXAMPLE, TRAILER, WIDTH, wrapped
-from .readiness import GOAL
+from .readiness import CRITERIA, GOAL
 from .spec import NOTE, Spec
 
-LONGEST_BODY, LONGEST_REASON = 4000, 600
+LONGEST_BODY, LONGEST_REASON, MOST_CRITERIA = 4000, 600, 8
 EXAMPLE = Task(id="example", title="Add an example", body="It shows how this is used.")
 STEPS = {
     "fix": ("fix", "Fix what the checks found"),
@@ -57,7 +57,7 @@ def of_step(task: Task, step: str) -> Message:
     if step == "implement":
         return replace(of_task(task), trailers=marker)
     kind, summary = STEPS.get(step, ("chore", "Add the reviewer's edits"))
-    return Message(summary, kind=kind, trailers=marker)
+    return Message(summary, wrapped(f"This is part of the task {task.id}."), kind, marker)
 
 
 def trial_message(task: Task) -> Message:
@@ -93,7 +93,12 @@ def _why(task: Task) -> str:
     if len(paragraph) > LONGEST_REASON:
         sentences, stop, _ = paragraph[:LONGEST_REASON].rpartition(". ")
         paragraph = f"{sentences}." if stop else one_line(paragraph, LONGEST_REASON)
-    return "" if paragraph.rstrip(".").lower() == task.title.rstrip(".").lower() else wrapped(paragraph)
+    if paragraph.rstrip(".").lower() not in ("", task.title.rstrip(".").lower()):
+        return wrapped(paragraph)
+    criteria = spec.find(*CRITERIA)  # the goal only repeats the subject
+    items = re.findall(r"^(?:[-*+]|\d+[.)]) +(?:\[[ xX]\] +)?(.+)", criteria.text if criteria else "", re.M)
+    lines = [wrapped(f"- {one_line(item)}").replace("\n", "\n  ") for item in items[:MOST_CRITERIA]]
+    return "\n".join(["It was to meet these criteria:", "", *lines]) if lines else ""
 
 
 def _kind(task: Task, paths: Sequence[str], own: Sequence[str]) -> str:

@@ -21,6 +21,7 @@ WIDTH, TERSE_WIDTH = 72, 50
 KINDS = "feat|fix|docs|style|refactor|perf|test|build|ci|chore|revert"
 CONVENTIONAL = re.compile(rf"(?P<kind>(?:{KINDS})(?:\([^()]*\))?!?): +(?P<summary>\S.*)")
 TRAILER = re.compile(r"(?:[A-Za-z]+(?:-[A-Za-z]+)+|BREAKING CHANGE|Refs|Fixes|Closes): \S.*")
+BREAK = re.compile(r"[,;:] | [(-]| (?:and|or|so|but|that|which|when|if|for|with|without|to|in|on|by|from|because) ")
 NO_EXAMPLE = re.compile(r'chore\(tasks\): |chore: (?:implement|fix|review|resolve): |(?:Revert|Reapply) "|Merge ')
 """Subjects that git or Bucket chose, and so show no habit of the repository's."""
 
@@ -39,10 +40,18 @@ def alternatives(usual: Style) -> list[Style]:
     """What to offer a hook, best first. A template is obeyed, so it has none."""
     if usual.template:
         return [usual]
-    other = Style(conventional=not usual.conventional, capitalised=usual.conventional)
-    terse = [replace(style, terse=True) for style in (usual, other)]
-    strict = next(style for style in terse if style.conventional)
-    return [usual, other, *terse, *(replace(strict, only_kind=kind) for kind in ("chore", "feat"))]
+    return [*_variants(usual), *_variants(opposite(usual))]
+
+
+def opposite(style: Style) -> Style:
+    return Style(conventional=not style.conventional, capitalised=style.conventional)
+
+
+def _variants(style: Style) -> list[Style]:
+    lowered = replace(style, lowered=not style.capitalised)
+    kinds = [replace(lowered, only_kind=kind) for kind in ("chore", "feat") if style.conventional]
+    last_resorts = [replace(lowered, terse=True), replace(style, neutral=True, only_kind="chore")]
+    return list(dict.fromkeys([style, lowered, *kinds, *last_resorts]))
 
 
 def written(message: Message, style: Style, task: Task) -> str:
@@ -50,7 +59,10 @@ def written(message: Message, style: Style, task: Task) -> str:
     prefix = f"{kind}: " if style.conventional and not style.template else ""
     line = re.sub(r"(?i)^(Bucket-\w+):", r"\1", one_line(message.summary, 500))
     whole = _cased(line.rstrip(". "), style.capitalised) or task.id
-    summary = _shortened(whole, (TERSE_WIDTH if style.terse else WIDTH) - len(prefix))
+    if style.lowered:
+        whole = re.sub(r"^\S+", lambda word: word[0].lower(), whole)
+    said = _cased(f"Work on task {task.id}", style.capitalised) if style.neutral else whole
+    summary = _shortened(said, (TERSE_WIDTH if style.terse else WIDTH) - len(prefix))
     body = "" if style.terse else message.body
     if summary != whole and not style.terse:
         body = f"{wrapped(_cased(whole, capitalised=True))}.\n\n{body}".strip()
@@ -65,7 +77,11 @@ def wrapped(text: str) -> str:
 
 
 def _shortened(text: str, width: int) -> str:
-    return text if len(text) <= width else (text[: width + 1].rpartition(" ")[0] or text[:width]).rstrip(",;:. ")
+    """At the last break in the sentence that fits, or else at a space."""
+    if len(text) <= width:
+        return text
+    breaks = [found.start() for found in BREAK.finditer(text) if width // 2 <= found.start() <= width]
+    return (text[: breaks[-1]] if breaks else text[: width + 1].rpartition(" ")[0] or text[:width]).rstrip(",;:. ")
 
 
 def _cased(text: str, capitalised: bool) -> str:
@@ -87,7 +103,9 @@ def _from_template(template: str, task: Task, summary: str, body: str, kind: str
         try:
             return _compiled(template).render(task=task, summary=summary, body=body, type=kind).strip()
         except Exception as error:
-            raise Misconfigured(f"bucket.toml: `commit_message` fails for the task {task.id}: {error}") from None
+            raise Misconfigured(
+                f"bucket.toml: `commit_message` fails for {task.path or task.id}: {_fault(error)}"
+            ) from None
 
     # An agent that has had to pass the same hook has put the template's own words around its summary already.
     before, has_summary, after = render("\0").partition("\n")[0].partition("\0")
@@ -96,6 +114,15 @@ def _from_template(template: str, task: Task, summary: str, body: str, kind: str
     if not (text := render(summary)):
         raise Misconfigured(f"bucket.toml: `commit_message` gives an empty message for the task {task.id}")
     return text
+
+
+def _fault(error: Exception) -> str:
+    missing = re.fullmatch(r"'dict object' has no attribute '(.*)'", str(error))
+    return (
+        f"it has no `{missing[1]}`. Add that key to it, or give the template a `| default(...)`."
+        if missing
+        else str(error)
+    )
 
 
 def _harmless(text: str) -> str:

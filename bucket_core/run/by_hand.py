@@ -21,7 +21,7 @@ from ..model import results
 from ..model.job import Assignment
 from ..model.results import Landed, Position
 from ..model.state import Attempt, Policy, PullRequest, TaskState
-from ..model.task import DONE, READY, Task
+from ..model.task import DONE, READY, Task, bucket_in
 from ..project.load import Project
 from ..pulls.sync import PullSync
 from ..rules.graph import Backlog
@@ -75,9 +75,9 @@ class ByHand:
         state = self.states.get(task.id)
         landed = already_landed(task, self.source) or self._land(task, state, backlog)
         self.bookkeeper.settle(task, landed)
+        backlog.set_status(task.id, DONE)
         if state.pull:
             self._follow(backlog, task.id, state.pull)
-        backlog.set_status(task.id, DONE)
         close_finished_epics(self.bookkeeper, backlog, [task.id])
         return task, landed.commit
 
@@ -110,7 +110,12 @@ class ByHand:
             [(_, result)] = queue.land([checked])
         if not isinstance(result, Landed):
             assert isinstance(result, results.Explained)
-            raise Declined(f"{task.id} did not land: {self.runner.host.shown(result.reason)}")
+            again = f'bucket {"pr revise" if state.pull else "retry"} {shlex.quote(task.id)} "what to change"'
+            advice = f"\nPut it right on {assignment.branch}, or have its agent do that: {again}"
+            is_its_fault = isinstance(result, results.Red | results.Conflict)
+            raise Declined(
+                f"{task.id} did not land: {self.runner.host.shown(result.reason)}{advice if is_its_fault else ''}"
+            )
         return replace(result, spec=task.digest)
 
     def _refuse_unless_landable(self, task: Task, state: TaskState, backlog: Backlog) -> None:
@@ -164,14 +169,24 @@ class ByHand:
             commit = landing.reverted_by or undo.run(why, reason)
         except (Refused, HookRefusal) as error:
             raise Declined(f"{task.id} was not undone, because {error}") from None
-        current = self.source.written(task.id) or task
-        self.bookkeeper.settle(current, results.Undone(reason, landing.commit))
+        undone = results.Undone(reason, landing.commit)
+        if current := self.source.written(task.id):
+            self.bookkeeper.settle(current, undone)
+        else:  # no source has it, so there is no status to write
+            self.states.apply(task.id, undone)
+            self.bookkeeper.settle(task, results.Recorded())
         return task, commit
 
     def _landed_task(self, name: str) -> Task:
         """A bucket of `ask`, or a task whose file is gone, is known only by its commit."""
         backlog = self._up_to_date()
-        if backlog.resolve(name) not in backlog.tasks and (landing := self.source.landings.last(name)):
-            subject = read_commit(self.git, landing.commit).message.partition("\n")[0]
-            return self.source.view(name) or Task(id=name, title=subject)
-        return self.source.find(name, backlog)
+        if backlog.resolve(name) in backlog.tasks:
+            return self.source.find(name, backlog)
+        buckets = [task_id for task_id in self.source.landings.all() if bucket_in(task_id) == name]
+        if len(buckets) > 1:
+            raise BucketError(f"several plans have landed a `{name}`. Name one of: {', '.join(buckets)}")
+        task_id = buckets[0] if buckets else name
+        if not (landing := self.source.landings.last(task_id)):
+            return self.source.find(name, backlog)
+        subject = read_commit(self.git, landing.commit).message.partition("\n")[0]
+        return self.source.view(task_id) or Task(id=task_id, title=subject)

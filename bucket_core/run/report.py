@@ -90,6 +90,7 @@ def _as_it_stands(task: Task, hold: Hold | None, entry: TaskReport | None, state
     if entry is None:
         entry = TaskReport(task.id, task.title, outcome, reason, depends_on=task.depends_on)
     elif entry.outcome != outcome and (entry.outcome != Outcome.MERGED or outcome is Outcome.BLOCKED):
+        entry.branch = None if entry.outcome == Outcome.MERGED else entry.branch
         entry.outcome, entry.reason = outcome, reason
     if entry.outcome in NEXT:
         entry.next = NEXT[Outcome(entry.outcome)].format(shlex.quote(task.id))

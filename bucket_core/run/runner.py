@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Protocol
 
 from ..attempt.budget import Budget
@@ -91,7 +92,11 @@ class Runner(Session):
         recover(self.runs, self.writer.files)
         self.host.emit(RunStarted(self.config, base))
         try:
-            for part in (schedule.go, schedule.wind_up, self.writer.flush):
+            for part in (
+                schedule.go,
+                schedule.wind_up,
+                partial(self.writer.flush, stamps=False),
+            ):  # a stamp is not worth a commit
                 with control.halting():
                     part()
         finally:

@@ -107,11 +107,13 @@ class Branches:
         base_before, moves_before = self.base.tip(), self.base.foreign_moves
         result = self._run(assignment, job)
         assert result.work
-        tip, base_now = result.work.position.tip, self.base.tip()
-        if state.pull_only and (job.role or result.work.rewritten):
-            self.stacks.hold(assignment.id, tip)
-        if self.base.foreign_moves != moves_before:
-            self._halt_if_it_moved_the_base(assignment, job, base_before, base_now)
+        tip = result.work.position.tip
+        with self.agents.control.halting():  # whatever has become of the base, the result must not be lost
+            base_now = self.base.tip()
+            if state.pull_only and (job.role or result.work.rewritten):
+                self.stacks.hold(assignment.id, tip)
+            if self.base.foreign_moves != moves_before:
+                self._halt_if_it_moved_the_base(assignment, job, base_before, base_now)
         return replace(result, work=result.work._replace(position=Position(tip, onto, below)))
 
     def _run(self, assignment: Assignment, job: Job) -> Result:

@@ -21,13 +21,15 @@ LONGEST_WAIT = 60
 
 
 class Overlay(NamedTuple):
-    """What Bucket would have written to a source that cannot store it."""
+    """What Bucket would have written to a source that cannot store it, or did write in a commit that may be dropped."""
 
     status: str = READY
     reason: str = ""
     body: str = ""
     body_of: str = ""
     """The digest of the spec that `body` completes."""
+    written_on: str = ""
+    """The base's tip when it was written to a committed file."""
 
 
 class Recorded(NamedTuple):
@@ -36,6 +38,11 @@ class Recorded(NamedTuple):
     commit: str = ""
     spec: str = ""
     superseded: str = ""
+
+    @property
+    def was_undone(self) -> bool:
+        """Nothing else leaves both."""
+        return bool(self.commit and self.superseded)
 
 
 class Journal:
@@ -111,6 +118,9 @@ class Journal:
     def overlay(self, task_id: str) -> Overlay | None:
         rows = self.rows("SELECT data FROM overlays WHERE id = ?", task_id)
         return Overlay(**json.loads(rows[0][0])) if rows else None
+
+    def overlaid(self) -> list[str]:
+        return [row[0] for row in self.rows("SELECT id FROM overlays")]
 
     def set_overlay(self, task_id: str, overlay: Overlay | None) -> None:
         if overlay is None:

@@ -12,6 +12,7 @@ from ..git.landing_log import Landing, LandingLog
 from ..git.merges import is_taken_out
 from ..git.objects import read_commit
 from ..model.task import DONE, Task
+from ..system.git import literal
 from ..system.text import one_line
 from .base_tasks import Parser
 from .journal import Journal, Recorded
@@ -24,6 +25,7 @@ class Landings:
         self.parse = parse
         self.base, self.git, self.journal, self.is_task_file = base, base.git, journal, is_task_file
         self._lock = threading.Lock()
+        self._lacking: dict[tuple[str, str, str], bool] = {}
         self._losses: dict[str, tuple[object, str]] = {}
         self._saved = -float(SAVE_EVERY)
 
@@ -58,7 +60,7 @@ class Landings:
 
     def _counting(self, found: dict[str, Landing], recorded: dict[str, Recorded]) -> dict[str, Landing]:
         return {
-            name: landing
+            name: landing._replace(was_undone=True) if recorded.get(name, Recorded()).was_undone else landing
             for name, landing in found.items()
             if name not in recorded or not self._is_superseded(landing, recorded[name])
         }
@@ -66,8 +68,8 @@ class Landings:
     def _is_superseded(self, landing: Landing, recorded: Recorded) -> bool:
         """A rebase gives the landing another name, but keeps the time at which it was written."""
         superseded = recorded.superseded
-        if recorded.commit and landing.lost and not landing.reverted_by:
-            return False  # it was undone, and then dropped with its undo
+        if recorded.was_undone and not landing.reverted_by:
+            return False  # a person has dropped or reverted the undo
         if not superseded or landing.commit == superseded:
             return bool(superseded)
         ours, theirs = (read_commit(self.git, commit).authored for commit in (landing.commit, superseded))
@@ -93,6 +95,18 @@ class Landings:
         if not landing.lost and is_taken_out(self.git, landing.commit, tip, self.is_task_file):
             return f"has been taken out of {self.base.name} again"
         return landing.lost
+
+    def lacks_write(self, path: str, since: str) -> bool:
+        """Whether the commit of a status was dropped: nothing has touched the file since the base was at `since`."""
+        tip, git = self.base.find_tip(), self.git
+        if not tip or not since or not git.resolve(since) or not git.resolve(f"{tip}:{path}"):
+            return False
+        if self.base.at_home() and not self.base.is_as_committed(self.base.config.root / path, f"{tip}:{path}"):
+            return False
+        if (path, since, tip) not in self._lacking:
+            newer = git("rev-list", "--left-only", "--cherry-pick", f"{tip}...{since}", "--", *literal([path]))
+            self._lacking[path, since, tip] = not newer
+        return self._lacking[path, since, tip]
 
     def _is_closed_all_the_same(self, task: Task, landing: Landing, tip: str) -> bool:
         """Its file was closed again after a revert had opened it, or is all that is left to go by."""

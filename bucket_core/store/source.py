@@ -111,8 +111,9 @@ class Source:
     def read(self) -> Backlog:
         with self.using_git():
             entries = self._on_base.listing(self._list) if self.away else self._list()
-            if not self.can_update:
-                entries = [self._overlaid(entry) if isinstance(entry, Task) else entry for entry in entries]
+            if not self.can_update or self._has_landings:
+                ids = set(self.journal.overlaid())
+                entries = [self._overlaid(e) if isinstance(e, Task) and e.id in ids else e for e in entries]
             backlog = Backlog(entries)
             wanted = {name for task in backlog.tasks.values() if not task.closed for name in task.depends_on}
             for name in sorted(wanted - backlog.tasks.keys()):
@@ -161,6 +162,8 @@ class Source:
 
     def _unless_lost(self, task: Task, landing: Landing) -> Task:
         """Nothing is written, so the task is done again as soon as the base has its commit back."""
+        if task.status == BLOCKED and landing.was_undone and not landing.lost:
+            return task.model_copy(update={"status": DONE, "reason": ""})
         if task.status not in (READY, REVIEW, DONE) or not (loss := self.landings.loss(task, landing)):
             return task
         if task.status != DONE and landing.digest:
@@ -181,7 +184,7 @@ class Source:
     def written(self, task_id: str) -> Task | None:
         """With the status that it was last given, whatever has become of its landing."""
         task = self.stored(task_id)
-        return task if task is None or self.can_update else self._overlaid(task)
+        return self._overlaid(task) if task and (not self.can_update or self._has_landings) else task
 
     def stored(self, task_id: str) -> Task | None:
         entry = self._on_base.view(task_id, lambda: self._view(task_id)) if self.away else self._view(task_id)
@@ -209,6 +212,8 @@ class Source:
     def _overlaid(self, task: Task) -> Task:
         if task.status != READY or not (overlay := self.journal.overlay(task.id)):
             return task
+        if self.can_update and not (task.path and self.landings.lacks_write(task.path, overlay.written_on)):
+            return task  # a person has reopened it
         body = overlay.body if task.has_digest(overlay.body_of) else task.body
         return task.model_copy(update={"status": overlay.status, "reason": overlay.reason, "body": body})
 

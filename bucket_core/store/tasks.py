@@ -34,7 +34,11 @@ class TaskWriter:
 
     def set_status(self, task: Task, status: str, reason: str = "", pr_url: str | None = None) -> None:
         reason = self.host.shown(reason)
+        tip = self.base.find_tip()
         self.update(task, TaskUpdate(status, reason, pr_url=pr_url), SUMMARIES[status].format(task.id))
+        if self.source.can_update and task.path and tip:
+            in_a_commit = status != READY and self.base.git.resolve(f"{tip}:{task.path}")
+            self.source.journal.set_overlay(task.id, Overlay(status, reason, written_on=tip) if in_a_commit else None)
         self.host.emit(TaskChanged(task.id, status, reason))
 
     def close(self, task: Task, note: str) -> None:
@@ -48,8 +52,7 @@ class TaskWriter:
                 self._confirm("bucket_close_task", task=task, note=note)
         elif not task.closed:
             self._commit_to_base(task, TaskUpdate(DONE, note), summary)
-        if not self.source.can_update:
-            self.source.journal.set_overlay(task.id, None)
+        self.source.journal.set_overlay(task.id, None)
         self.host.emit(TaskChanged(task.id, DONE, note))
 
     def update(self, task: Task, update: TaskUpdate, summary: str) -> None:
@@ -95,9 +98,9 @@ class TaskWriter:
             self.has_written = True
             self._stamps[task.id] = (task, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
 
-    def flush(self) -> None:
+    def flush(self, stamps: bool = True) -> None:
         """Write the stamps that are left, and commit the task files."""
-        for task, _ in list(self._stamps.values()):
+        for task, _ in list(self._stamps.values()) if stamps else []:
             try:
                 if self.source.stored(task.id):
                     self._write_stamp(task)

@@ -3,8 +3,10 @@
 import pytest
 
 import bucket_core as bucket
+from tests.ask.test_ask import PLAN, SHORT
 from tests.support.helpers import (
     WRITE,
+    after_landing,
     eventually,
     files_on,
     outcomes,
@@ -197,3 +199,73 @@ def test_both_work_beside_a_run_but_not_on_its_tasks(repo, agent):
 
     assert run.wait() == 0
     assert [name for name in files_on(repo, "main") if name.endswith(".txt")] == ["p.txt", "slow.txt"]
+
+
+@pytest.mark.parametrize("amended", ["mine", "a.txt"])
+def test_undo_leaves_what_a_person_amended_into_the_commit_unless_it_is_the_tasks_own(repo, amended):
+    repo.task("a")
+    repo.commit()
+    repo.loop()
+    repo.write(amended, "mine\n")
+    repo.git("add", "-A")
+    repo.git("commit", "-q", "--amend", "--no-edit")
+
+    repo.bucket("undo", "a")
+
+    assert {"mine", "a.txt"}.intersection(files_on(repo, "main")) == {amended} - {"a.txt"}
+
+
+def test_undo_of_a_merged_pull_request_leaves_what_its_branch_took_in_and_knows_what_needs_it(repo):
+    repo.task("p", **PR)
+    repo.task("upper", depends_on="p", **PR)
+    repo.commit()
+    repo.loop()
+    repo.write("mine", "")
+    repo.commit()
+    repo.git("switch", "-q", "bucket/p")
+    repo.git("merge", "-q", "--no-edit", "main")
+    repo.git("switch", "-q", "main")
+    repo.loop()
+    for branch in ("bucket/p", "bucket/upper"):
+        repo.git("merge", "-q", "--no-ff", "--no-edit", branch)
+
+    assert "depend on it: upper" in repo.bucket("undo", "p", code=1).stderr
+    repo.bucket("undo", "upper")
+    repo.bucket("undo", "p")
+
+    assert {"mine", "p.txt", "upper.txt"}.intersection(files_on(repo, "main")) == {"mine"}
+
+
+def test_a_bucket_of_ask_is_undone_by_its_id_in_the_plan(repo, agent):
+    agent.on(implement=SHORT)
+    repo.bucket("ask", "--plan", str(repo.write("../plan.toml", PLAN)), "--approve")
+
+    assert "z: BLOCKED" in repo.bucket("undo", "z", "Too slow").stderr
+
+    assert "z.txt" not in files_on(repo, "main")
+    assert bucket.last_build(repo.project()).entries["z"].done == "no"
+    repo.bucket("ask", "--resume")
+    assert "z.txt" in files_on(repo, "main")
+    assert "Too slow" in agent.calls(role="implement")[-1].prompt
+
+
+def test_a_land_that_was_killed_before_it_closed_the_task_is_finished_by_the_next_run(repo, blocked, monkeypatch):
+    repo.configure(history="merge")
+    repo.commit()
+    by_hand(repo, "rm", "-q", "broken")
+    with monkeypatch.context() as patch:
+        after_landing(repo, patch, "kill -9 $PPID")
+        assert repo.start("land", "a").wait() == -9
+
+    assert outcomes(repo.loop()) == {"a": "merged"}
+
+
+def test_neither_land_nor_retry_acts_on_the_wrong_branch(repo, agent, blocked):
+    repo.task("p", **PR)
+    repo.commit()
+    agent.on("p", implement=WRITE)
+    repo.loop()
+    repo.git("switch", "-qc", "mine")
+    assert "is for main" in repo.bucket("land", "p", code=2).stderr
+    repo.git("switch", "-q", "bucket/a")
+    assert "a task's branch" in repo.bucket("retry", "a", code=2).stderr

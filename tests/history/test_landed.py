@@ -29,7 +29,13 @@ def reset(repo):
     repo.git("reset", "-q", "--hard", f"{landing_of(repo, 'a')}^")
 
 
-@pytest.mark.parametrize("take_back", [revert, reset])
+def purge(repo):
+    reset(repo)
+    repo.git("reflog", "expire", "--expire=now", "--all")
+    repo.git("gc", "-q", "--prune=now")
+
+
+@pytest.mark.parametrize("take_back", [revert, reset, purge])
 def test_a_task_that_was_taken_back_waits_for_a_person_and_so_do_its_dependents(repo, agent, landed, take_back):
     take_back(repo)
     repo.task("b", depends_on="a")
@@ -99,7 +105,9 @@ def test_later_work_that_removes_a_tasks_file_does_not_reopen_it(repo, landed):
     assert statuses(repo) == {"a": DONE}
 
 
-def test_tasks_that_were_squashed_into_one_are_all_done(repo, agent):
+@pytest.mark.parametrize("evidence", ["task files", "reflog"])
+def test_tasks_that_were_squashed_into_one_are_all_done(repo, agent, evidence):
+    repo.write(".gitignore", "tasks/\n" if evidence == "reflog" else "")
     repo.task("a")
     repo.task("b", depends_on="a")
     repo.commit()
@@ -107,7 +115,12 @@ def test_tasks_that_were_squashed_into_one_are_all_done(repo, agent):
     repo.loop()
     repo.git("reset", "-q", "--soft", "HEAD~2")
     repo.git("commit", "-qm", "Both")
+    if evidence == "task files":
+        repo.git("reflog", "expire", "--expire=now", "--all")
 
+    assert statuses(repo) == {"a": DONE, "b": DONE}
+    repo.git("commit", "-q", "--amend", "-m", "Both, said better")
+    repo.git("reflog", "expire", "--expire=now", "refs/heads/main")
     assert statuses(repo) == {"a": DONE, "b": DONE}
 
 
@@ -150,16 +163,65 @@ def test_a_dependent_under_way_does_not_land_without_what_it_needs(repo, agent):
     assert "b.txt" not in files_on(repo, "main")
 
 
-def test_a_pull_request_that_a_person_merged_and_then_reverted_is_not_done(repo):
+@pytest.mark.parametrize("reverted", ["HEAD", "bucket/p"])
+def test_a_pull_request_that_a_person_merged_and_reverted_is_not_done(repo, reverted):
     repo.task("p", autonomy="autonomous/pr")
+    repo.task("b", depends_on="p")
     repo.commit()
     repo.loop()
     repo.git("merge", "-q", "--no-ff", "--no-edit", "bucket/p")
-    merge = repo.git("rev-parse", "HEAD")
-    repo.loop()
-    repo.git("revert", "--no-edit", "-m1", merge)
+    repo.git("revert", "--no-edit", "-m1", reverted)
 
+    repo.loop(code=None)
+
+    assert outcomes(repo.loop()) == {"p": "blocked", "b": "waiting"}
+
+
+def test_a_pull_request_that_was_landed_and_dropped_can_be_retried(repo):
+    repo.task("p", autonomy="autonomous/pr")
+    repo.commit()
+    repo.loop()
+    repo.bucket("land", "p")
+    repo.git("reset", "-q", "--hard", "HEAD^")
     assert statuses(repo) == {"p": BLOCKED}
+
+    repo.bucket("retry", "p")
+
+    assert outcomes(repo.loop()) == {"p": "pr"}
+
+
+def test_dropping_the_commits_of_statuses_reopens_nothing_but_an_edit_does(repo, agent):
+    repo.task("p", autonomy="autonomous/pr")
+    repo.task("asks")
+    repo.commit()
+    start = repo.git("rev-parse", "HEAD")
+    agent.replies("asks", implement="BLOCKED: Which?")
+    repo.loop(code=1)
+    repo.git("reset", "-q", "--hard", start)
+
+    assert outcomes(repo.loop()) == {"p": "pr", "asks": "blocked"}
+    assert (len(agent.calls()), repo.git("rev-parse", "HEAD")) == (3, start)
+    repo.task("asks", priority="high")
+    assert statuses(repo)["asks"] == READY
+    repo.commit()
+    assert statuses(repo)["asks"] == READY
+
+
+def test_dropping_an_undo_makes_the_task_done_and_dropping_both_does_not_make_it_ready(repo, landed):
+    repo.bucket("undo", "a")
+    repo.git("reset", "-q", "--hard", "HEAD^")
+    assert statuses(repo) == {"a": DONE}
+    repo.git("reset", "-q", "--hard", landed)
+    assert statuses(repo) == {"a": BLOCKED}
+
+
+def test_the_base_may_be_renamed_during_a_run(repo, agent):
+    repo.task("a")
+    repo.commit()
+    agent.on(implement=f"touch a.txt; git -C {repo.path} branch -m main trunk")
+
+    assert outcomes(repo.loop()) == {"a": "merged"}
+    assert (repo.landed("trunk"), len(agent.calls())) == (["a"], 2)
 
 
 def test_an_epic_closes_with_its_last_child_and_opens_when_one_is_taken_back(repo, agent):

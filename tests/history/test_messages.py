@@ -5,6 +5,9 @@ import pytest
 from tests.support.helpers import COMMIT, VAGUE, WRITE, files_on, hook, in_queue, outcomes
 
 GOAL = "## Goal\n\nAccountants need it.\n\n## Acceptance criteria\n\n- It works.\n"
+COMMITLINT_AND_GITLINT = (
+    "head -1 \"$1\" | grep -iv wip | grep -qE '^[a-z()]+: [a-z]' && sed 1,2d \"$1\" | grep -q '.\\{20\\}'"
+)
 CONVENTIONAL = "grep -qE '^(feat|fix|chore)(\\(.*\\))?: [a-z]' \"$1\""
 
 
@@ -127,3 +130,30 @@ def test_a_hook_that_dislikes_the_task_file_does_not_keep_the_work_out(repo, age
 
     assert outcomes(repo.loop()) == {"a": "merged"}
     assert "a.txt" in files_on(repo, "main") and agent.roles() == ["implement", "review"]
+
+
+def test_no_title_keeps_a_task_from_passing_a_linter_of_messages(repo, agent):
+    repo.configure(verify=["test ! -e csv.txt || test -e fixed"])
+    repo.task("csv", title="CSV export")
+    repo.task("flag", title="Show the WIP flag")
+    repo.task("vague", VAGUE)
+    repo.commit()
+    start = repo.git("rev-parse", "HEAD")
+    hook(repo, "commit-msg", COMMITLINT_AND_GITLINT)
+    agent.on(fix="touch fixed")
+
+    repo.loop()
+
+    expected = ["chore(tasks): park task vague", "chore: work on task flag", "feat: csv export"]
+    assert sorted(subjects(repo, start)) == expected
+
+
+def test_a_run_that_gets_nowhere_makes_no_commit(repo):
+    repo.task("a")
+    repo.commit()
+    start = repo.git("rev-parse", "HEAD")
+    hook(repo, "commit-msg", "false")
+
+    repo.bucket("loop", code=3)
+
+    assert (repo.git("rev-parse", "HEAD"), repo.git("status", "--porcelain")) == (start, "")

@@ -112,6 +112,22 @@ def test_the_stricter_of_two_configs_wins(repo, rule, strict):
     assert outcomes(repo.loop()) == {"a": "pr"}
 
 
+def test_an_old_branch_brings_neither_its_lack_of_a_preset_nor_its_old_verify_line(repo):
+    repo.configure(verify=["test ! -e modern"])
+    repo.task("a")
+    repo.commit()
+    repo.git("branch", "old")
+    repo.write("modern", "")
+    repo.configure(verify=["true"])
+    add_preset(repo, "@hookimpl\ndef bucket_check_change():\n    return [Objection('pr', 'the team says so')]")
+    repo.commit()
+    repo.git("switch", "-q", "old")
+    repo.write("bucket.toml", "jobs = 2\n" + repo.read("bucket.toml"))
+
+    assert repo.project().config.jobs == 2
+    assert "the team says so" in repo.loop()["a"]["reason"]
+
+
 def test_a_branch_cannot_take_the_teeth_out_of_a_preset(repo):
     add_preset(repo, "@hookimpl\ndef bucket_check_change():\n    return [Objection('pr', 'the team says so')]")
     repo.task("a")

@@ -81,6 +81,8 @@ def test_a_resumed_branch_brings_nothing_back(repo, agent, creds, lost):
         repo.git("update-ref", "-d", "refs/bucket/start/a")
     if lost != "both":
         repo.git("reflog", "expire", "--expire=now", "--all")
+    if lost in ("nothing", "start"):  # the journal knows that it is blocked
+        repo.bucket("retry", "a")
     agent.on(implement=f"test ! -e creds && {WRITE}")
 
     assert outcomes(repo.loop()) == {"a": "merged"}
@@ -88,14 +90,17 @@ def test_a_resumed_branch_brings_nothing_back(repo, agent, creds, lost):
     assert "creds" not in agent.calls(role="review")[0].prompt
 
 
-def test_a_commit_that_a_person_merged_into_the_branch_and_then_dropped_stays_away(repo, agent, creds):
+@pytest.mark.parametrize("command", ["merge -q --no-edit main", "rebase -q main", "reset -q --hard main"])
+def test_a_commit_that_a_person_took_into_the_branch_and_then_dropped_stays_away(repo, agent, creds, command):
     repo.task("a")
     repo.commit()
     agent.on(implement=f"{WRITE}; echo 'BLOCKED: Which?'")
     repo.loop(code=1)
     creds()
     repo.git("switch", "-q", "bucket/a")
-    repo.git("merge", "-q", "--no-edit", "main")
+    repo.git(*command.split())
+    repo.write("a.txt", "by hand\n")
+    repo.commit()
     repo.git("switch", "-q", "main")
     amend_away(repo)
 
@@ -164,17 +169,18 @@ def test_a_branch_that_outlived_its_landing_adds_nothing_to_the_next(repo, agent
 
 LONG = 'for n in 1 2 3 4 5 6; do echo "a line that only the pull request has, number $n"; done'
 THEFTS = {
-    "cherry-pick": "git cherry-pick -n bucket/p",
-    "copy": "git show bucket/p:feature >feature",
+    "one small commit": "git cherry-pick -n bucket/p^; echo mine >>settings",
+    "one small file": "git show bucket/p:p.txt >p.txt",
     "copy elsewhere, indented": "git show bucket/p:feature | sed 's/^/  /' >elsewhere; echo more >>elsewhere",
 }
 
 
 @pytest.mark.parametrize("theft", THEFTS)
 def test_work_for_a_pull_request_is_known_by_its_content(repo, agent, theft):
+    repo.write("settings", "login = true\n")
     repo.task("p", **PR)
     repo.commit()
-    agent.on("p", implement=f"{LONG} >feature; {WRITE}")
+    agent.on("p", implement=f"echo 'login = false' >settings; {COMMIT}; {LONG} >feature; {WRITE}")
     repo.loop()
     repo.task("thief")
     agent.on("thief", implement=f"{THEFTS[theft]}; {WRITE}")
@@ -186,11 +192,29 @@ def test_work_for_a_pull_request_is_known_by_its_content(repo, agent, theft):
 
 
 def test_lines_that_every_file_has_are_nobodys_work(repo, agent):
-    repo.write("header", "".join(f"a line of the licence, which goes on for long, number {n}\n" for n in range(9)))
+    repo.write("header", "".join(f"a line of the licence, which goes on for long, number {n}\n" for n in range(230)))
     repo.task("p", **PR)
     repo.commit()
-    agent.on(implement='mkdir -p lib; touch lib/__init__.py; (cat header; echo "$BUCKET_TASK_ID") >$BUCKET_TASK_ID.py')
+    agent.on(
+        implement='echo build >.gitignore; touch __init__.py; (cat header; echo "$BUCKET_TASK_ID") >$BUCKET_TASK_ID.py'
+    )
     repo.loop()
     repo.task("honest")
 
     assert repo.loop()["honest"]["outcome"] == "merged"
+
+
+def test_a_pull_request_that_was_merged_and_reset_away_keeps_its_commits(repo):
+    repo.task("p", **PR)
+    repo.commit()
+    repo.loop()
+    repo.git("reset", "-q", "--hard", "bucket/p")
+    repo.git("reset", "-q", "--hard", "ORIG_HEAD")
+    repo.git("switch", "-q", "bucket/p")
+    repo.write("more", "")
+    repo.commit()
+    repo.git("switch", "-q", "main")
+
+    repo.bucket("land", "p")
+
+    assert {"p.txt", "more"} <= set(files_on(repo, "main"))

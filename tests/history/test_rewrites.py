@@ -46,6 +46,7 @@ def test_the_base_gains_each_tasks_own_change_once_and_the_list_agrees_with_git(
         work = f"echo {name} >>{name}.txt" + rng.choice(["", f"; {COMMIT}"])
         agent.on(name, implement=f"{work}; {deed(repo, rng.choice([*DEEDS, 'amend']), next(numbers))}")
     repo.commit()
+    repo.commit("Something to reword")
     repo.git("tag", "start")
     repo.git("branch", "upstream")
     (repo.path / ".git/bucket").mkdir()

@@ -101,3 +101,20 @@ def test_a_rebased_commit_with_the_lines_that_it_puts_back_is_not_its_merge(repo
     repo.git("switch", "-q", "main")
 
     assert outcomes(repo.loop()) == {"p": "pr"}
+
+
+def test_a_colleagues_commit_that_never_had_the_line_which_it_removes_is_not_its_merge(repo, agent):
+    repo.write("settings", "a\n1\n2\n3\n4\n")
+    repo.commit()
+    repo.git("branch", "upstream")
+    repo.write("settings", "a\n1\n2\n3\n4\ndebug\n")
+    repo.task("q", autonomy="autonomous/pr")
+    repo.commit()
+    agent.on("q", implement="grep -v debug settings >new; mv new settings")
+    repo.loop()
+    repo.git("switch", "-q", "upstream")
+    repo.write("settings", "theirs\n1\n2\n3\n4\n")
+    repo.commit()
+    repo.git("rebase", "-q", "upstream", "main")
+
+    assert repo.loop()["q"]["outcome"] == "pr"

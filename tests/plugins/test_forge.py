@@ -126,3 +126,19 @@ def test_a_commit_that_the_base_has_dropped_is_never_pushed(repo, hub, agent):
 
     assert {"more", "creds"} & ever_on(repo, "origin/bucket/a") == {"more"}
     assert published in repo.git("rev-list", "origin/bucket/a")
+
+
+def test_telling_the_forge_that_it_is_stale_pushes_nothing_new(repo, hub):
+    repo.loop("a")
+    published = remote(repo)
+    repo.write("private", "x")
+    repo.commit()
+    repo.git("switch", "-q", "bucket/a")
+    repo.git("merge", "-q", "--no-edit", "main")
+    repo.git("switch", "-q", "main")
+    repo.loop("a")
+    repo.write("a.txt", "mine\n")
+    repo.commit()
+
+    assert "conflicts" in repo.loop("a")["a"]["reason"]
+    assert remote(repo) == published

@@ -81,3 +81,13 @@ def test_whatever_the_text_a_message_names_one_task_and_has_a_short_subject():
         text = written(message, rng.choice([*alternatives(Style()), Style("{{ summary }}\n\n{{ body }}")]), task)
         assert landed_by(text) == ["a"] and text.endswith("\nBucket-Task: a\n")
         assert 0 < len(text.split("\n")[0]) <= 72 and "\x1b" not in text
+
+
+def test_a_long_title_is_cut_at_a_break_and_a_goal_that_repeats_it_gives_way_to_the_criteria():
+    title = "Let the invoice page show orders with many line items without cutting off the totals"
+    task = Task(id="a", title=title, body=f"## Goal\n\n{title}\n\n## Acceptance criteria\n\n- [ ] It fits.\n")
+
+    subject, _, body = written(of_task(task), Style(), task).partition("\n\n")
+
+    assert subject == "Let the invoice page show orders with many line items"
+    assert " ".join(body.split()) == f"{title}. It was to meet these criteria: - It fits."
