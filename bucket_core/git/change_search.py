@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 
 from ..system.git import literal
 from .base_branch import BaseBranch
@@ -17,6 +18,8 @@ class ChangeSearch:
         self.found: dict[str, list[str]] = {}
         """For each commit: the one of the base that has its change or else nothing, and the base's tip at that time."""
         self.count = 0
+        self._last_place: dict[str, str] = {}
+        """By the base's tip. After a squash, the next change is likely to be there too."""
 
     def note(self, commit: str, place: str, tip: str) -> str:
         self.found[commit] = [place, tip]
@@ -57,7 +60,10 @@ class ChangeSearch:
         if not code or git.contains(tip, commit):
             return commit
         parent = git.resolve(f"{commit}^") or commit
+        if (place := self._last_place.get(tip)) and self._same_change(place, commit, code):
+            return place
         if place := taken_by(git, tip, parent, commit, ignored=self.is_task_file):
+            self._last_place = {tip: place}
             return place
         # Squashed with later edits of the same lines, it merges no longer. The file that it closed may still tell.
         for path in set(paths) - set(code):
@@ -65,13 +71,16 @@ class ChangeSearch:
                 return git("rev-list", "-1", tip, "--", *literal([path]))
         return self._with_later_edits(commit, code, tip) if applied(git, parent, commit, tip).conflicts else ""
 
+    def _files(self, commit: str, paths: list[str]) -> tuple[str | None, ...]:
+        return tuple(self.git.resolve(f"{commit}:{path}") for path in paths)
+
+    def _same_change(self, one: str, other: str, paths: list[str]) -> bool:
+        ours, theirs = ([self._files(name, paths) for name in (f"{commit}^", commit)] for commit in (one, other))
+        return ours == theirs and ours[0] != ours[1]
+
     def _with_later_edits(self, commit: str, paths: list[str], tip: str) -> str:
         """A commit that has these files just as the base once had them, at some time after it."""
-        git = self.git
-
-        def files(name: str) -> tuple[str | None, ...]:
-            return tuple(git.resolve(f"{name}:{path}") for path in paths)
-
+        git, files = self.git, partial(self._files, paths=paths)
         earlier_tips = "".join(f"{name}\n" for name, _ in reflog_of(git, self.base.ref))
         later = git("rev-list", "--ancestry-path", "--stdin", stdin=f"{earlier_tips}^{commit}\n").split()
         versions = set(map(files, later)) - {files(f"{commit}^")}

@@ -64,7 +64,11 @@ def taken_by(
     candidates = git(*newer, stdin="".join(f"{line}\n" for line in span)).split()
 
     def has_it(commit: str | None) -> bool:
-        return commit is not None and _changes_nothing(git, applied(git, fork, tip, commit), commit, ignored)
+        if commit is None or set(paths).isdisjoint(git.changed(fork, commit)):
+            return False
+        if set(paths).isdisjoint(git.changed(tip, commit)):
+            return True
+        return _changes_nothing(git, applied(git, fork, tip, commit), commit, ignored)
 
     # A commit that never had the lines which the change removes has not taken it.
     if commit := next((c for c in reversed(candidates) if has_it(c) and not has_it(git.resolve(f"{c}^"))), None):

@@ -18,6 +18,7 @@ from .base_tasks import Parser
 from .journal import Journal, Recorded
 
 SAVE_EVERY = 30
+REFERENCES = ("This reverts commit", "changes made to ", "Bucket-")
 
 
 class Landings:
@@ -122,5 +123,5 @@ class Landings:
 
 
 def _without_references(message: str) -> str:
-    lines = [line for line in message.split("\n") if not line.startswith(("This reverts commit", "Bucket-"))]
+    lines = [line for line in message.split("\n") if not line.startswith(REFERENCES)]
     return ". ".join(line.rstrip(".") for line in "\n".join(lines).strip().split("\n\n") if line.strip())

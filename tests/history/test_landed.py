@@ -124,6 +124,19 @@ def test_tasks_that_were_squashed_into_one_are_all_done(repo, agent, evidence):
     assert statuses(repo) == {"a": DONE, "b": DONE}
 
 
+def test_a_task_that_was_left_out_of_a_squash_is_not_done(repo):
+    repo.configure(jobs=1)
+    for name in "abc":
+        repo.task(name)
+    repo.commit()
+    repo.loop()
+    repo.git("reset", "-q", "--soft", "HEAD~3")
+    repo.git("restore", "--staged", "--worktree", "b.txt", "tasks/b.md")
+    repo.git("commit", "-qm", "Two of them")
+
+    assert statuses(repo) == {"a": DONE, "b": BLOCKED, "c": DONE}
+
+
 @pytest.mark.parametrize("how", ["command", "edit"])
 def test_a_person_may_say_that_it_is_done_all_the_same(repo, how):
     repo.task("a")

@@ -70,3 +70,4 @@ def test_the_base_gains_each_tasks_own_change_once_and_the_list_agrees_with_git(
             assert set(repo.git("diff", "--name-only", f"{commit}^", commit).split()) - {f"tasks/{name}.md"} == {
                 f"{name}.txt"
             }
+    assert repo.git("log", "--walk-reflogs", "--grep=^Bucket-Task: ", "main"), "nothing ever landed"
