@@ -148,6 +148,14 @@ def test_land_takes_a_branch_that_a_person_fixed(repo, agent, blocked):
     assert "a.txt" in files_on(repo, "main")
 
 
+def test_land_leaves_no_uncommitted_part_of_a_fix_behind(repo, blocked):
+    by_hand(repo, "rm", "-q", "broken")
+    repo.git("worktree", "add", "-q", "../mine", "bucket/a")
+    repo.write("../mine/a.txt", "the rest of the fix\n")
+
+    assert "uncommitted edits" in repo.bucket("land", "a", code=2).stderr
+
+
 def test_land_heeds_the_plugins_objections(repo, blocked):
     repo.git("switch", "-q", "bucket/a")
     repo.write("a.txt", "<<<<<<< ours\n")

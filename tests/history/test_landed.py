@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from bucket_core.testing.repo import SPEC
 from tests.support.helpers import files_on, landing_of, outcomes, rebase_onto_a_colleagues_commit, statuses
 
 DONE, BLOCKED, READY = "closed/done", "in-progress/blocked", "open/ready"
@@ -53,6 +54,7 @@ def test_a_task_that_was_taken_back_waits_for_a_person_and_so_do_its_dependents(
 
 def test_it_is_done_again_once_the_base_has_it_back(repo, landed):
     tip = repo.git("rev-parse", "main")
+    assert statuses(repo) == {"a": DONE}
     reset(repo)
     assert statuses(repo) == {"a": BLOCKED}
     repo.git("merge", "-q", "--ff-only", tip)
@@ -126,15 +128,18 @@ def test_tasks_that_were_squashed_into_one_are_all_done(repo, agent, evidence):
 
 def test_a_task_that_was_left_out_of_a_squash_is_not_done(repo):
     repo.configure(jobs=1)
+    repo.write(".gitignore", "tasks/\n")
     for name in "abc":
         repo.task(name)
     repo.commit()
     repo.loop()
     repo.git("reset", "-q", "--soft", "HEAD~3")
-    repo.git("restore", "--staged", "--worktree", "b.txt", "tasks/b.md")
+    repo.git("restore", "--staged", "--worktree", "b.txt")
     repo.git("commit", "-qm", "Two of them")
 
     assert statuses(repo) == {"a": DONE, "b": BLOCKED, "c": DONE}
+    repo.git("reset", "-q", "--hard", "HEAD^")
+    assert set(statuses(repo).values()) == {BLOCKED}
 
 
 @pytest.mark.parametrize("how", ["command", "edit"])
@@ -150,6 +155,16 @@ def test_a_person_may_say_that_it_is_done_all_the_same(repo, how):
         repo.commit()
 
     assert statuses(repo) == {"a": DONE}
+
+
+def test_a_new_spec_for_a_reverted_task_is_built(repo):
+    repo.task("a")
+    repo.commit()
+    repo.loop()
+    revert(repo)
+    repo.task("a", SPEC.replace("Do it", "Do it another way"))
+
+    assert outcomes(repo.loop()) == {"a": "merged"}
 
 
 def test_a_retry_outlives_a_rebase_of_the_old_landing(repo, agent):
@@ -251,6 +266,18 @@ def test_an_epic_closes_with_its_last_child_and_opens_when_one_is_taken_back(rep
     assert set(statuses(repo).values()) == {DONE} and sorted(repo.landed()) == ["a", "after", "b"]
     revert(repo)
     assert statuses(repo) == {"top": READY, "epic": READY, "a": BLOCKED, "b": DONE, "after": DONE}
+
+
+def test_an_epic_that_a_person_reopened_stays_open(repo):
+    repo.task("epic")
+    repo.task("a", parent_key="epic")
+    repo.loop()
+    assert repo.status_of("epic") == DONE
+    repo.task("epic")
+
+    repo.loop()
+
+    assert repo.status_of("epic") == READY
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,19 @@ def test_a_hook_shows_the_convention_where_the_log_does_not(repo, agent):
     assert sorted(subjects(repo, start)) == ["chore(tasks): park task vague", "chore: explain it"]
 
 
+def test_a_convention_that_a_hook_has_shown_is_offered_first(repo):
+    repo.configure(jobs=1)
+    repo.task("a")
+    repo.task("b", depends_on="a")
+    repo.commit()
+    hook(repo, "commit-msg", f'head -1 "$1" >>{repo.agent.folder}/shown; {CONVENTIONAL}')
+
+    repo.loop()
+
+    shown = (repo.agent.folder / "shown").read_text().splitlines()
+    assert "Task a" in shown and "Task b" not in shown and "feat: task b" in shown
+
+
 @pytest.mark.parametrize("history", ["squash", "merge"])
 def test_the_template_gives_every_commit_its_message(repo, agent, history):
     repo.configure(commit_message="{{ task.extra.ticket }} {{ summary }}", history=history)

@@ -73,15 +73,20 @@ def test_revise_takes_feedback_from_writers_and_red_checks_and_never_forces(repo
 
 
 def test_a_merge_on_the_forge_closes_the_task_and_dependents_wait_for_the_pull(repo, hub):
+    repo.task("epic")
+    repo.task("a", autonomy="autonomous/pr", parent_key="epic")
+    repo.commit()
+    repo.git("push", "-q", "origin", "main")
     repo.loop()
     squash = repo.git("commit-tree", "-p", "origin/main", "-m", "Squashed", "bucket/a^{tree}")
     repo.git("push", "-q", "origin", f"{squash}:refs/heads/main")
     hub.pulls[1] |= {"state": "closed", "merged": True, "merge_commit_sha": squash}
     tasks = repo.loop()
     assert tasks["a"]["outcome"] == "merged" and "pull it" in tasks["c"]["reason"]
+    assert repo.status_of("epic") == "open/ready"
     repo.git("pull", "-q", "--rebase", "origin", "main")
     assert outcomes(repo.loop()) == {"b": "pr", "c": "merged"}
-    assert (len(hub.pulls), hub.pulls[2]["base"]) == (2, "main")
+    assert (len(hub.pulls), hub.pulls[2]["base"], repo.status_of("epic")) == (2, "main", "closed/done")
 
 
 def test_a_pre_push_hook_applies_and_runs_outside_the_checkout(repo, hub, agent):
