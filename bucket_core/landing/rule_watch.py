@@ -48,10 +48,9 @@ class RuleWatch:
         if not committed and not self.base.at_home():
             _, on_base, at_fork = versions_of(self.base.git, self.base.ref, self.project.overrides)
             stricter = without_retired_checks(stricter, as_config(at_fork, config), as_config(on_base, config))
-        adds_plugins = set(after.preset) - set(config.preset) or set(before.disable_plugins) - set(
-            after.disable_plugins
-        )
-        if adds_plugins or (stricter.sandbox, stricter.wrap) != (config.sandbox, config.wrap):
+        new_presets = set(after.preset) - set(config.preset)
+        enabled_plugins = set(before.disable_plugins) - set(after.disable_plugins)
+        if new_presets or enabled_plugins or (stricter.sandbox, stricter.wrap) != (config.sandbox, config.wrap):
             raise Halt(
                 "bucket.toml now asks for a plugin or a sandbox that this run lacks. Run the same command again."
             )

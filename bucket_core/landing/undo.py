@@ -54,9 +54,8 @@ class Undo:
         """The files before it, and the commit after. A person may have amended or squashed more into the base's."""
         git, task = self.git, self.task
         as_made, as_it_is = (self._own_commit(commit) for commit in (state.landed, self.landing.commit))
-        if (
-            as_made and as_it_is and reversed_onto(git, *as_made, self.landing.commit).conflicts
-        ):  # its lines were amended
+        if as_made and as_it_is and reversed_onto(git, *as_made, self.landing.commit).conflicts:
+            # Its own lines were amended.
             return as_it_is if set(git.changed(*as_it_is)) <= set(git.changed(*as_made)) else as_made
         if as_made:
             return as_made

@@ -47,11 +47,8 @@ class Refresher:
             stale = str(why)
         if new != pull.tip:
             self.git.set_ref(task_ref("pin", task.id), new)
-        if (
-            pull.url
-            and bool(stale) != bool(pull.stale)
-            and self.stacks.published(public_name(task.id, pull.branch)) == new
-        ):
+        has_news = pull.url and bool(stale) != bool(pull.stale)
+        if has_news and self.stacks.published(public_name(task.id, pull.branch)) == new:
             self._tell_the_forge(task, replace(pull, stale=stale))
         fields = {
             "onto": self.stacks.starts.fork(task.id, base, new),

@@ -104,7 +104,8 @@ class PullSync:
             yield task, results.PullUpdated({"unpulled": detail})
         if fate is Fate.REJECTED:
             yield from self.reject(backlog, name, detail)
-        if fate in (Fate.MERGED, Fate.UNPULLED) and listed and not listed.closed:
+        is_reverted = fate is Fate.MERGED and self.stacks.source.landings.is_reverted(name, detail)
+        if fate in (Fate.MERGED, Fate.UNPULLED) and listed and not listed.closed and not is_reverted:
             yield task, results.PullMerged(f"Its pull request ({pull.url or pull.branch}) was merged by a person.")
         if fate is Fate.MERGED:
             for above in self._built_on(backlog, name):

@@ -128,10 +128,8 @@ class ByHand:
         if self.beside_a_run and (state.stage in AT_WORK or task.status == READY):
             raise BucketError(f"the active run has {task.id}. Wait for it, or end it with `bucket stop`.")
         unmet = [name for name in task.depends_on if name not in backlog.tasks or not backlog.tasks[name].closed]
-        if unmet := [
-            *unmet,
-            *(name for name, pull in self.runner.stacks.among(task.depends_on).items() if pull.unpulled),
-        ]:
+        unmet += [name for name, pull in self.runner.stacks.among(task.depends_on).items() if pull.unpulled]
+        if unmet:
             raise Declined(f"{task.id} needs {', '.join(unmet)}, which must land first")
 
     def _assignment(self, task: Task, state: TaskState) -> Assignment:

@@ -46,13 +46,9 @@ def _next_finished(bookkeeper: Bookkeeper, backlog: Backlog, just_closed: set[st
             continue
         state = states.get(name)
         was_reopened = state.stage is Stage.DONE and state.recorded and not just_closed.intersection(children)
-        if (
-            was_reopened
-            or any(states.get(child).pull for child in children)
-            or _may_have_more(bookkeeper, backlog, epic)
-        ):
-            continue
-        return epic
+        awaits_a_pull = any(states.get(child).pull for child in children)
+        if not was_reopened and not awaits_a_pull and not _may_have_more(bookkeeper, backlog, epic):
+            return epic
     return None
 
 

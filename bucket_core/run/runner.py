@@ -91,12 +91,9 @@ class Runner(Session):
         self.runs.begin(command, base, selected)
         recover(self.runs, self.writer.files)
         self.host.emit(RunStarted(self.config, base))
+        commit_statuses = partial(self.writer.flush, stamps=False)  # a stamp is not worth a commit
         try:
-            for part in (
-                schedule.go,
-                schedule.wind_up,
-                partial(self.writer.flush, stamps=False),
-            ):  # a stamp is not worth a commit
+            for part in (schedule.go, schedule.wind_up, commit_statuses):
                 with control.halting():
                     part()
         finally:

@@ -23,7 +23,7 @@ READING_SHARE = 20
 """The source is read again once this many times as long has passed as the last reading took."""
 SHORTEST_GAP = 0.5
 PULL_POLL = 60
-CHANGES_STATUS = (results.PullMerged, results.Stranded, results.Restacked, results.Readied)
+CHANGES_STATUS = (results.PullMerged, results.PullFinished, results.Stranded, results.Restacked, results.Readied)
 
 
 class BacklogWatch:

@@ -42,6 +42,11 @@ class Landings:
         recorded = self.journal.landings(task_id)
         return self._counting(self._look_up([task_id], recorded), recorded).get(task_id)
 
+    def is_reverted(self, task_id: str, commit: str) -> bool:
+        """For a commit that landed the task, and of which the journal has not heard yet."""
+        landing = self._look_up([task_id], {task_id: Recorded(commit)}).get(task_id)
+        return bool(landing and landing.reverted_by)
+
     def all(self) -> dict[str, Landing]:
         recorded = self.journal.landings()
         return self._counting(self._look_up(None, recorded), recorded)

@@ -19,6 +19,30 @@ def show(work, ours, theirs, against, target, unit="s"):
     print(f"| {work} | {ours:.2f} {unit} | {against} {theirs:.2f} {unit} | {ratio:.2f} | {verdict} |", flush=True)
 
 
+def _by_hand(workload):
+    def command(*words):
+        return workload.run([BUCKET, *words])
+
+    def python(function, name):
+        return workload.run(
+            [sys.executable, "-c", f"import bucket_core as b; b.{function}(b.open_project(), {name!r})"]
+        )
+
+    names = [f"T{number:03}" for number in range(6)]
+    yield "`undo`", median(command("undo", name) for name in names[:3])
+    yield "`undo_task`", median(python("undo_task", name) for name in names[3:])
+    command("retry", "--all")
+    workload.run(["sh", "-c", """echo 'deliver = "pr"' >>bucket.toml && git commit -qam 'Ask first'"""])
+    command("loop")
+    yield "`land`", median(command("land", name) for name in names[:3])
+    yield "`land_task`", median(python("land_task", name) for name in names[3:])
+    workload.run(["sh", "-c", "git switch -q start && git commit -qm Theirs --allow-empty && git rebase -q start main"])
+    yield "`list` after a rebase", command("list")
+    workload.run(["sh", "-c", "git reset -q --soft start && git commit -qm Everything"])
+    yield "`list` after a squash", command("list")
+    assert "blocked" not in workload.output
+
+
 class Benchmark:
     def __init__(self, peers, seeds):
         self.seeds, self.modules = seeds, peers / "node_modules"
@@ -117,6 +141,16 @@ class Benchmark:
         for name in ("tracked", "git-ignored"):
             show(f"cost per task, 10,000 closed tasks {name}", cost[name], cost["none"], "none closed", 1.5, "ms")
 
+    def history(self):
+        """Each against `list`, which is little more than the cost of starting."""
+        for tasks, files in ((30, 2000), (300, 20_000)):
+            with Workload(self.seeds[0], tasks=tasks, files=files) as workload:
+                workload.run(["git", "branch", "start"])
+                workload.land(LOOP)
+                listing = median(workload.run([BUCKET, "list"]) for _ in range(5))
+                for work, seconds in _by_hand(workload):
+                    show(f"{work}, {tasks} landed tasks, {files:,} files", seconds, listing, "`list`", None)
+
     def overlap(self):
         conflicts = {True: [], False: []}
         for seed in self.seeds:
@@ -146,7 +180,7 @@ class Benchmark:
 
 
 def main():
-    names = ["instant", "large", "graph", "bound", "batching", "listing", "closed", "overlap", "cluster"]
+    names = ["instant", "large", "graph", "bound", "batching", "listing", "closed", "history", "overlap", "cluster"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"by default all of: {' '.join(names)}")
     parser.add_argument("--peers", type=Path, default=Path(".tools/peers"), help="where npm installed the peers")

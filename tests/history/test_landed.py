@@ -199,10 +199,13 @@ def test_a_pull_request_that_a_person_merged_and_reverted_is_not_done(repo, reve
     repo.loop()
     repo.git("merge", "-q", "--no-ff", "--no-edit", "bucket/p")
     repo.git("revert", "--no-edit", "-m1", reverted)
+    repo.git("branch", "-qd", "bucket/p")
 
-    repo.loop(code=None)
-
-    assert outcomes(repo.loop()) == {"p": "blocked", "b": "waiting"}
+    for _ in range(2):
+        assert outcomes(repo.loop()) == {"p": "blocked", "b": "waiting"}
+    assert DONE not in repo.git("show", "main:tasks/p.md"), "another clone has only that to go by"
+    repo.git("revert", "--no-edit", "HEAD")
+    assert outcomes(repo.loop()) == {"p": "merged", "b": "merged"}
 
 
 def test_a_pull_request_that_was_landed_and_dropped_can_be_retried(repo):
