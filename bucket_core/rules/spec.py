@@ -58,7 +58,7 @@ class Section:
 class Spec:
     def __init__(self, body: str) -> None:
         self.lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", body)
-        tokens = _parser().parse(body)
+        tokens = _parser().parse(body.replace("\N{NO-BREAK SPACE}", " "))  # text from a web page has them after `#`
         heads = [
             (int(token.tag[1]), tokens[index + 1].content, token.map)
             for index, token in enumerate(tokens)

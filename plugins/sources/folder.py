@@ -184,7 +184,7 @@ def _signature(status: os.stat_result | None, now: int) -> Signature:
 
 
 def _title(body: str) -> str:
-    found = re.search(r"^(?:# +([^\r\n]*)|```|~~~)", body, re.M)
+    found = re.search(r"^(?:#[^\S\r\n]+([^\r\n]*)|```|~~~)", body, re.M)
     return (found[1] or "").strip() if found else ""
 
 

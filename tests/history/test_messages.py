@@ -170,3 +170,13 @@ def test_a_run_that_gets_nowhere_makes_no_commit(repo):
     repo.bucket("loop", code=3)
 
     assert (repo.git("rev-parse", "HEAD"), repo.git("status", "--porcelain")) == (start, "")
+
+
+@pytest.mark.parametrize("space", ["\t", "\N{NO-BREAK SPACE}"])
+def test_headings_are_read_whatever_space_follows_their_mark(repo, space):
+    text = "# Export orders\n\n## Goal\n\nAccountants need it.\n\n## Acceptance criteria\n\n- It exports.\n"
+    repo.write("tasks/a.md", "---\nstatus: open/ready\n---\n" + text.replace(" ", space))
+
+    repo.loop()
+
+    assert repo.git("log", "-1", "--format=%B").startswith("Export orders\n\nAccountants need it.\n")
