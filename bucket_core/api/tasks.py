@@ -39,7 +39,10 @@ def create_task(
             task = Task(id=slugify(title), title=title, body=body, status=status, autonomy=autonomy, depends_on=needs)
         except ValidationError as error:
             raise BucketError("\n".join(complaints(error, Task))) from None
-        return session.writer.create(task)
+        created = session.writer.create(task)
+        if earlier := session.source.landings.of(created.id):  # of a task that has been deleted
+            session.bookkeeper.settle(created, results.Superseded(earlier.commit))
+        return created
 
 
 def close_task(project: Project, name: Name, note: str = "Closed by hand.") -> Task:

@@ -73,10 +73,14 @@ class Build(BaseModel):
         return cls.model_validate(stored) if stored else None
 
     @classmethod
+    def approved_last(cls, journal: Journal) -> Build | None:
+        stored = journal.recall(f"ask:{journal.recall('ask')}")
+        return cls.model_validate(stored) if stored else None
+
+    @classmethod
     def latest(cls, journal: Journal) -> Build:
-        if not (stored := journal.recall(f"ask:{journal.recall('ask')}")):
+        if not (build := cls.approved_last(journal)):
             raise BucketError('no plan has been approved here. Start with: bucket ask "your idea"')
-        build = cls.model_validate(stored)
         if build.file.is_file() and Plan.parse(read_text(build.file), str(build.file)).digest != build.plan.digest:
             raise BucketError(
                 f"{build.file} has changed since it was approved. Approve it anew: bucket ask --plan FILE"

@@ -8,6 +8,7 @@ import click
 
 from ..model.task import bucket_in
 from ..project.load import open_project
+from ..system.text import listing
 from .options import json_option, task_argument
 from .output import say, say_json
 
@@ -43,5 +44,6 @@ def undo(name: str, why: str, as_json: bool) -> None:
     if as_json:
         return say_json(done._asdict())
     say(f"{done.id} is reverted on {done.base} by {done.commit[:10]}, and is blocked.")
+    say(f"That changed {listing(done.files)}.")
     again = "ask --resume" if bucket_in(done.id) else f"retry {shlex.quote(done.id)}"
     say(f"To build it again: bucket {again}")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -13,13 +12,14 @@ from ..system.files import write_note
 from ..system.text import safe_name
 from .base_branch import BaseBranch
 from .change_search import ChangeSearch
+from .committed_tasks import CommittedTasks
 from .objects import read_commit
 
 # Anywhere in a message, and indented too, since that is where squashing commits leaves them.
 TRAILERS = re.compile(rf"^ *({TASK_TRAILER}|{UNDO_TRAILER}): (.+?)\s*$(?:\n *{SPEC_TRAILER}: (\w+))?", re.M)
 REVERTS = re.compile(r"This reverts commit ([0-9a-f]{7,64})\b")
 DEEPEST_REVERT = 8
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 
 
 class Landing(NamedTuple):
@@ -31,6 +31,8 @@ class Landing(NamedTuple):
     reverted_by: str = ""
     was_undone: bool = False
     """By `bucket undo`, whatever has become of that commit since."""
+    former_id: str = ""
+    """The id under which it landed, if its file has been renamed since."""
 
 
 def landed_by(message: str) -> list[str]:
@@ -38,15 +40,23 @@ def landed_by(message: str) -> list[str]:
     return [task_id for key, task_id, _ in TRAILERS.findall(message) if key == TASK_TRAILER]
 
 
+def _reverted_by(message: str) -> list[str]:
+    """The commits that it reverts. An undo reverts only its task, and a person may have put others in that commit."""
+    is_undo = any(key == UNDO_TRAILER for key, _, _ in TRAILERS.findall(message))
+    return [] if is_undo else REVERTS.findall(message)
+
+
 class LandingLog:
     """It reads only the commits that are new since it last looked, in this command or an earlier one."""
 
-    def __init__(self, base: BaseBranch, is_task_file: Callable[[str], bool]) -> None:
-        self.base, self.git = base, base.git
-        self.search = ChangeSearch(base, is_task_file)
+    def __init__(self, base: BaseBranch, tasks: CommittedTasks) -> None:
+        self.base, self.git, self.tasks = base, base.git, tasks
+        self.search = ChangeSearch(base, tasks.is_task_file)
         self.tip = ""
         self.named: dict[str, list[str]] = {}
         """For each task, the last commit whose trailer names it, its digest, and the branch's tip if it is a merge."""
+        self.renamed: dict[str, list[str]] = {}
+        """For each new id, the one before it and the commit that changed it."""
         self._reverted: dict[str, str] = {}
         """By task and by commit."""
         self._saved = ("", 0)
@@ -54,13 +64,13 @@ class LandingLog:
         with suppress(OSError, ValueError):
             version, *stored = json.loads(self._cache.read_bytes())
             if version == CACHE_VERSION:
-                self.tip, self.named, self._reverted, self.search.found = stored
+                self.tip, self.named, self.renamed, self._reverted, self.search.found = stored
                 self._saved = (self.tip, 0)
 
     def save(self) -> None:
         if self._saved != (now := (self.tip, self.search.count)):
             with suppress(OSError):  # it is only a cache, and one that is cut short does not parse
-                stored = [CACHE_VERSION, self.tip, self.named, self._reverted, self.search.found]
+                stored = [CACHE_VERSION, self.tip, self.named, self.renamed, self._reverted, self.search.found]
                 write_note(self._cache, json.dumps(stored).encode())
             self._saved = now
 
@@ -70,8 +80,11 @@ class LandingLog:
         moved_on = bool(self.tip) and self.git.contains(tip, self.tip)
         if not moved_on:
             self.search.after_rewrite(tip)
-            self.tip, self.named, self._reverted = "", {}, {}
+            self.tip, self.named, self.renamed, self._reverted = "", {}, {}, {}
         self._read(f"{self.tip}..{tip}" if moved_on else tip)
+        for old_id, new_id, commit in self.tasks.renames(self.tip, tip):
+            earlier = self.renamed.pop(old_id, None)
+            self.renamed[new_id] = earlier if earlier and old_id not in self.named else [old_id, commit]
         self.tip = tip
 
     def _read(self, span: str) -> None:
@@ -88,7 +101,7 @@ class LandingLog:
                 elif commit in on_line:
                     self.named[task_id] = [commit, digest, parents.partition(" ")[2]]
                     self._reverted.pop(task_id, None)
-            for target in REVERTS.findall(message):
+            for target in _reverted_by(message):
                 self._note_revert(commit, target, undoes=True, depth=0)
 
     def _first_parents(self, span: str, parents: dict[str, str]) -> set[str]:
@@ -106,7 +119,7 @@ class LandingLog:
             self._set_reverted(task_id, commit if undoes == (key == TASK_TRAILER) else "")
         self._set_reverted(self.git.resolve(f"{target}^{{commit}}") or target, commit if undoes else "")
         if depth < DEEPEST_REVERT:
-            for earlier in REVERTS.findall(message):
+            for earlier in _reverted_by(message):
                 self._note_revert(commit, earlier, not undoes, depth + 1)
 
     def _set_reverted(self, key: str, commit: str) -> None:
@@ -148,4 +161,6 @@ class LandingLog:
         if is_as_new and (tasks or not made.author):  # its copy, or a later landing
             return self.search.note(recorded, named, self.tip)
         commit = self.search.find(recorded, self.tip)
+        if named and not commit and not self.git.contains(recorded, named):  # another clone has built it too
+            return named
         return named if is_as_new and (not commit or self.git.contains(named, commit)) else commit

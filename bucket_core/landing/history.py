@@ -25,7 +25,7 @@ MOST_READ = 200
 def already_landed(task: Task, source: Source) -> Landed | None:
     """Git is the truth: a task that has landed is not run again, unless its id now names a different spec."""
     landing = source.landings.of(task.id)
-    if not landing or landing.lost or (landing.digest and not task.has_digest(landing.digest)):
+    if not landing or landing.lost or not source.landings.is_for(task, landing):
         return None
     reason = f"it had already landed as {landing.commit[:10]}; `bucket retry {shlex.quote(task.id)}` runs it again"
     return Landed(reason, landing.commit, closing_note(source.base.name, landing.commit))

@@ -10,7 +10,7 @@ from typing import NoReturn
 from ..git.landing_log import Landing, landed_by
 from ..git.merges import reversed_onto, trial_merge
 from ..git.objects import read_commit, with_file
-from ..model.message import UNDO_TRAILER, Message
+from ..model.message import TASK_TRAILER, UNDO_TRAILER, Message
 from ..model.state import TaskState
 from ..model.task import BLOCKED, Task, TaskUpdate
 from ..rules.graph import dependents
@@ -25,16 +25,18 @@ from .queue import TRIES
 
 class Undo:
     def __init__(self, history: History, verifier: Verifier, task: Task, state: TaskState, landing: Landing) -> None:
+        """`state` is that of the id under which it landed."""
+        self.landed_as = landing.former_id or task.id
         self.history, self.verifier, self.task, self.landing = history, verifier, task, landing
         self.base, self.git, self.source = history.base, history.git, history.writer.source
         self.before, self.after = self._change(state)
 
-    def run(self, why: str, reason: str) -> str:
-        """Returns the commit. `why` is for its message, and `reason` for the task."""
+    def run(self, why: str, reason: str, planned: Iterable[Task]) -> str:
+        """Returns the commit. `why` is for its message and `reason` for the task. No source lists what is `planned`."""
         for _ in range(TRIES):
             tip = self.base.tip()
             later = self._landed_later(tip)
-            if needing := self._declared_needs(later):
+            if needing := self._declared_needs(later, planned):
                 self._refuse(needing, "depend on it")
             tree, conflicts = self._without_it(tip)
             if conflicts:
@@ -53,6 +55,8 @@ class Undo:
     def _change(self, state: TaskState) -> tuple[str, str]:
         """The files before it, and the commit after. A person may have amended or squashed more into the base's."""
         git, task = self.git, self.task
+        if self._was_built_again(state.landed):
+            state = TaskState()
         as_made, as_it_is = (self._own_commit(commit) for commit in (state.landed, self.landing.commit))
         if as_made and as_it_is and reversed_onto(git, *as_made, self.landing.commit).conflicts:
             # Its own lines were amended.
@@ -70,9 +74,17 @@ class Undo:
             )
         return fork, tip
 
+    def _was_built_again(self, recorded: str) -> bool:
+        """In another clone: the base has the landing that the journal knows, and then a later one."""
+        if recorded == self.landing.commit or not recorded or not (since := read_commit(self.git, recorded).authored):
+            return False
+        named = (f"--grep={TASK_TRAILER}: {self.landed_as}", "--fixed-strings")
+        earlier = (read_commit(self.git, c) for c in self.git("rev-list", *named, f"{self.landing.commit}^@").split())
+        return any(self.landed_as in landed_by(commit.message) and commit.authored >= since for commit in earlier)
+
     def _own_commit(self, commit: str) -> tuple[str, str] | None:
         """If it lands this task alone: the files before it, and itself."""
-        if not commit or landed_by(read_commit(self.git, commit).message) != [self.task.id]:
+        if not commit or landed_by(read_commit(self.git, commit).message) != [self.landed_as]:
             return None
         parent = self.git.resolve(f"{commit}^")
         return (self._with_own_file_of(commit, parent), commit) if parent else None
@@ -81,10 +93,9 @@ class Undo:
         """The task's file is to be blocked, not put back."""
         tree = parent
         for path in filter(self.source.is_task_file, self.git.changed(parent, commit)):
-            content = self.git.read(f"{commit}:{path}")
-            entry = self.source.parse(path, content) if content and self.git.resolve(f"{parent}:{path}") else None
-            if content and isinstance(entry, Task) and entry.id == self.task.id and self.source.can_update:
-                tree = with_file(self.git, tree, path, content)
+            entry = self.source.landings.tasks.at(commit, path) if self.git.resolve(f"{parent}:{path}") else None
+            if entry and entry.id == self.landed_as and self.source.can_update:
+                tree = with_file(self.git, tree, path, self.git.read(f"{commit}:{path}") or b"")
         return tree
 
     def _without_it(self, commit: str) -> Merged:
@@ -94,15 +105,16 @@ class Undo:
         """Each task with its commit, oldest first."""
         span = self.git("rev-list", "--topo-order", "--reverse", f"{self.landing.commit}..{tip}").split()
         place = {commit: number for number, commit in enumerate([self.landing.commit, *span])}
-        landed = {name: landing.commit for name, landing in self.source.landings.all().items() if not landing.lost}
-        later = {name: commit for name, commit in landed.items() if commit in place and name != self.task.id}
+        landed = {name: landing for name, landing in self.source.landings.all().items() if not landing.lost}
+        left_out = {self.task.id, *(landing.former_id for landing in landed.values())}
+        later = {name: its.commit for name, its in landed.items() if its.commit in place and name not in left_out}
         return dict(sorted(later.items(), key=lambda pair: place[pair[1]]))
 
-    def _declared_needs(self, later: dict[str, str]) -> list[str]:
+    def _declared_needs(self, later: dict[str, str], planned: Iterable[Task]) -> list[str]:
         backlog = self.source.read()
         unlisted = filter(None, (self.source.view(name) for name in later if name not in backlog.tasks))
         needs: dict[str, list[str]] = {self.task.id: []}
-        for task in [*backlog.tasks.values(), *map(backlog.resolved, unlisted)]:
+        for task in [*backlog.tasks.values(), *map(backlog.resolved, unlisted), *planned]:
             needs.setdefault(task.id, []).extend(task.depends_on)
             if task.parent:
                 needs.setdefault(backlog.resolve(task.parent), []).append(task.id)
@@ -133,9 +145,10 @@ class Undo:
         task, committer = self.task, self.history.committer
         title = one_line(task.title or task.id, 60)
         summary = title if committer.usual_style.conventional else f'Revert "{title}"'
-        lands_only_this = self._own_commit(self.landing.commit)
-        parts = [wrapped(why), f"This reverts commit {self.landing.commit}." if lands_only_this else ""]
-        message = Message(summary, "\n\n".join(filter(None, parts)), "revert", (f"{UNDO_TRAILER}: {task.id}",))
+        whole = self._own_commit(self.landing.commit)
+        is_all_of_it = whole and self.git.changed(*whole) == self.git.changed(self.before, self.after)
+        parts = [wrapped(why), f"This reverts commit {self.landing.commit}." if is_all_of_it else ""]
+        message = Message(summary, "\n\n".join(filter(None, parts)), "revert", (f"{UNDO_TRAILER}: {self.landed_as}",))
         return self.history.commit(task, parent, tree, committer.texts(task, message), TaskUpdate(BLOCKED, reason))
 
     def _refuse(self, names: list[str], what: str, detail: str = "") -> NoReturn:

@@ -39,6 +39,7 @@ class PullSync:
     def __init__(self, stacks: Stacks, host: Host) -> None:
         self.stacks, self.host = stacks, host
         self.states, self.base, self.git, self.config = stacks.states, stacks.base, host.git, host.config
+        self._without_task: set[str] = set()
 
     def fate(self, name: str, task: Task | None, pull: PullRequest) -> tuple[Fate, str]:
         """With the commit that took it, or the reason for a rejection. Changes nothing."""
@@ -100,6 +101,11 @@ class PullSync:
         fate, detail = self.fate(name, listed, pull)
         if fate is Fate.OPEN and (pull.checked, pull.base) != (base, self.base.name):
             yield task, results.PullUpdated({"checked": base, "base": self.base.name})
+        if fate is Fate.OPEN and not listed and name not in self._without_task:
+            self._without_task.add(name)
+            self.host.notice(
+                f"{pull.branch} is open, but has no task. If you renamed its file, add `id: {name}` to it."
+            )
         if fate is Fate.UNPULLED:
             yield task, results.PullUpdated({"unpulled": detail})
         if fate is Fate.REJECTED:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -116,6 +116,8 @@ class ByHand:
             raise Declined(
                 f"{task.id} did not land: {self.runner.host.shown(result.reason)}{advice if is_its_fault else ''}"
             )
+        if state.attempt.built_for and not task.has_digest(state.attempt.built_for):
+            self.runner.host.notice(f"{task.id}: its spec was edited after it was built, and no agent has seen that")
         return replace(result, spec=task.digest)
 
     def _refuse_unless_landable(self, task: Task, state: TaskState, backlog: Backlog) -> None:
@@ -127,6 +129,13 @@ class ByHand:
             raise BucketError(f"the pull request of {task.id} is for {state.pull.base}. Switch to that branch.")
         if self.beside_a_run and (state.stage in AT_WORK or task.status == READY):
             raise BucketError(f"the active run has {task.id}. Wait for it, or end it with `bucket stop`.")
+        if (
+            state.pull
+            and task.status == READY
+            and state.attempt.over
+            and self.git.tip_of(state.pull.branch) == state.pull.tip
+        ):
+            raise Declined(f"its agent has yet to act on your feedback. Run: bucket loop {shlex.quote(task.id)}")
         unmet = [name for name in task.depends_on if name not in backlog.tasks or not backlog.tasks[name].closed]
         unmet += [name for name, pull in self.runner.stacks.among(task.depends_on).items() if pull.unpulled]
         if unmet:
@@ -151,8 +160,8 @@ class ByHand:
             task, branch, Policy.of(runner.config), state=replace(state, attempt=attempt), started=started
         )
 
-    def undo(self, name: str, why: str) -> tuple[Task, str]:
-        """The task, and the commit that took it out."""
+    def undo(self, name: str, why: str, planned: Sequence[Task]) -> tuple[Task, str]:
+        """The task, and the commit that took it out. `planned` are the buckets of `ask`."""
         task, host = self._landed_task(name), self.runner.host
         if not (landing := self.source.landings.last(task.id)):
             raise BucketError(f"{task.id} has not landed on {self.base.name}, so there is nothing to undo")
@@ -163,8 +172,9 @@ class ByHand:
             raise BucketError(f"{task.id} is being built again. Reject its pull request or stop the run first.")
         reason = f"a person undid it: {why}" if why else "a person undid it"
         try:  # if it is reverted already, only the blocking is left to do
-            undo = Undo(self.runner.history(self.verifier), self.verifier, task, state, landing)
-            commit = landing.reverted_by or undo.run(why, reason)
+            as_landed = self.states.get(landing.former_id or task.id)
+            undo = Undo(self.runner.history(self.verifier), self.verifier, task, as_landed, landing)
+            commit = landing.reverted_by or undo.run(why, reason, planned)
         except (Refused, HookRefusal) as error:
             raise Declined(f"{task.id} was not undone, because {error}") from None
         undone = results.Undone(reason, landing.commit)
@@ -180,7 +190,10 @@ class ByHand:
         backlog = self._up_to_date()
         if backlog.resolve(name) in backlog.tasks:
             return self.source.find(name, backlog)
-        buckets = [task_id for task_id in self.source.landings.all() if bucket_in(task_id) == name]
+        landings = self.source.landings.all()
+        if renamed := [task_id for task_id in backlog.tasks.keys() & landings if landings[task_id].former_id == name]:
+            return self.source.find(renamed[0], backlog)
+        buckets = [task_id for task_id in landings if bucket_in(task_id) == name]
         if len(buckets) > 1:
             raise BucketError(f"several plans have landed a `{name}`. Name one of: {', '.join(buckets)}")
         task_id = buckets[0] if buckets else name

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..git.base_branch import BaseBranch
+from ..git.committed_tasks import Parser
 from ..model.task import AUTONOMOUS, HUMAN_ONLY, OFF_BASE, READY, SUPERVISED, Problem, Task
-from ..system.globs import matches
+from ..system.globs import folder_of, matches
 
 STRICTNESS = (SUPERVISED, AUTONOMOUS, HUMAN_ONLY)
 Entry = Task | Problem
-Parser = Callable[[str, bytes], Entry | None]
 
 
 class Difference(NamedTuple):
@@ -78,7 +77,7 @@ class BaseTasks:
 
     def _has_no_folder(self, difference: Difference) -> bool:
         """A branch from before the first task has none, and a source would take that for a mistake."""
-        folders = [re.split(r"[*?\[]", pattern)[0].strip("/") for pattern in self.patterns]
+        folders = map(folder_of, self.patterns)
         return bool(difference.on_base) and not any((self.base.config.root / folder).exists() for folder in folders)
 
     def _only_here(self, task: Task) -> Task:

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 
 from ..git.base_branch import BaseBranch
+from ..git.committed_tasks import CommittedTasks
 from ..git.landing_log import Landing, LandingLog
 from ..git.merges import is_taken_out
 from ..git.objects import read_commit
-from ..model.task import DONE, Task
+from ..model.task import BLOCKED, DONE, READY, Task
 from ..system.git import literal
 from ..system.text import one_line
-from .base_tasks import Parser
 from .journal import Journal, Recorded
 
 SAVE_EVERY = 30
@@ -22,9 +22,8 @@ REFERENCES = ("This reverts commit", "changes made to ", "Bucket-")
 
 
 class Landings:
-    def __init__(self, base: BaseBranch, journal: Journal, is_task_file: Callable[[str], bool], parse: Parser) -> None:
-        self.parse = parse
-        self.base, self.git, self.journal, self.is_task_file = base, base.git, journal, is_task_file
+    def __init__(self, base: BaseBranch, journal: Journal, tasks: CommittedTasks) -> None:
+        self.base, self.git, self.journal, self.tasks = base, base.git, journal, tasks
         self._lock = threading.Lock()
         self._lacking: dict[tuple[str, str, str], bool] = {}
         self._losses: dict[str, tuple[object, str]] = {}
@@ -32,7 +31,7 @@ class Landings:
 
     @cached_property
     def _log(self) -> LandingLog:
-        return LandingLog(self.base, self.is_task_file)
+        return LandingLog(self.base, self.tasks)
 
     def last(self, task_id: str) -> Landing | None:
         """Even if a person has since said that it no longer counts."""
@@ -57,12 +56,21 @@ class Landings:
                 return {}
             log = self._log
             log.catch_up(tip)
-            names = ids or {**log.named, **recorded}
+            names = ids or {**log.named, **log.renamed, **recorded}
             found = {name: log.landing(name, *recorded.get(name, Recorded())[:2]) for name in names}
+            found |= {name: self._before_rename(name) for name in log.renamed.keys() & found.keys() if not found[name]}
             if ids is None and time.monotonic() - self._saved > SAVE_EVERY:
                 log.save()
                 self._saved = time.monotonic()
         return {name: landing for name, landing in found.items() if landing}
+
+    def _before_rename(self, task_id: str) -> Landing | None:
+        former_id, renamed_by = self._log.renamed[task_id]
+        recorded = self.journal.landings(former_id)
+        landing = self._log.landing(former_id, *recorded.get(former_id, Recorded())[:2])
+        if not landing or self.git.contains(landing.commit, renamed_by):  # another task has taken that id
+            return None
+        return self._counting({former_id: landing._replace(former_id=former_id)}, recorded).get(former_id)
 
     def _counting(self, found: dict[str, Landing], recorded: dict[str, Recorded]) -> dict[str, Landing]:
         return {
@@ -81,6 +89,17 @@ class Landings:
         ours, theirs = (read_commit(self.git, commit).authored for commit in (landing.commit, superseded))
         return ours < theirs or (ours == theirs and not self.git.contains(landing.commit, superseded))
 
+    def is_for(self, task: Task, landing: Landing) -> bool:
+        """Whether an open task is the one that landed, and not a new or rewritten one under the same id."""
+        since = f"{landing.commit}..{self.base.ref}"
+        changes = self.git.commits(since, "--", *literal([task.path])) if task.path and "\n" not in task.path else []
+        if not all(self.git.resolve(f"{commit}:{task.path}") for commit in changes):
+            return False  # its file was deleted meanwhile
+        if not landing.digest or task.has_digest(landing.digest):
+            return True
+        older = self.tasks.at(landing.commit, task.path)  # an uncommitted edit was built, and then stashed or dropped
+        return bool(older and older.digest == task.digest)
+
     def loss(self, task: Task, landing: Landing) -> str:
         """How the base has lost the work of a task that its source does not hold back, if it has."""
         if task.status == DONE and not landing.lost:
@@ -95,10 +114,13 @@ class Landings:
         if task.status == DONE and self._is_closed_all_the_same(task, landing, tip):
             return ""
         if landing.reverted_by:
+            at_revert = self.tasks.at(landing.reverted_by, task.path)
+            if task.status == READY and at_revert and at_revert.status == BLOCKED:
+                return ""  # a person has reopened it since the undo, perhaps in another clone
             said = read_commit(self.git, landing.reverted_by).message
             return f"{landing.lost} ({one_line(_without_references(said), 500)})"
         # Later work may remove what a finished task added. Only if the task was reopened too is that a revert.
-        if not landing.lost and is_taken_out(self.git, landing.commit, tip, self.is_task_file):
+        if not landing.lost and is_taken_out(self.git, landing.commit, tip, self.tasks.is_task_file):
             return f"has been taken out of {self.base.name} again"
         return landing.lost
 
@@ -118,9 +140,8 @@ class Landings:
         """Its file was closed again after a revert had opened it, or is all that is left to go by."""
 
         def closed_in(commit: str) -> bool:
-            content = self.git.read(f"{commit}:{task.path}") if task.path else None
-            entry = self.parse(task.path, content) if task.path and content else None
-            return isinstance(entry, Task) and entry.closed
+            entry = self.tasks.at(commit, task.path)
+            return bool(entry and entry.closed)
 
         if revert := landing.reverted_by:
             return closed_in(f"{revert}^") and not closed_in(revert)

@@ -65,9 +65,10 @@ class Source:
 
     @cached_property
     def landings(self) -> Landings:
+        from ..git.committed_tasks import CommittedTasks
         from .landings import Landings
 
-        return Landings(self.base, self.journal, self.is_task_file, self.parse)
+        return Landings(self.base, self.journal, CommittedTasks(self.base.git, self.paths, self.parse))
 
     @cached_property
     def _on_base(self) -> BaseTasks:
@@ -93,11 +94,6 @@ class Source:
         name = self._base.name if self._base else self.project.config.base
         return bool(name) and checked_out(self.project.config.root) != name
 
-    @property
-    def _has_landings(self) -> bool:
-        has_run = self._base or (self.project.config.state_dir / "journal.sqlite").exists()
-        return bool(self.project.git_dir and has_run)
-
     def parse(self, path: str, content: bytes) -> Task | Problem | None:
         if not self.project.answers("source", "bucket_read_task_file"):
             return None
@@ -111,7 +107,7 @@ class Source:
     def read(self) -> Backlog:
         with self.using_git():
             entries = self._on_base.listing(self._list) if self.away else self._list()
-            if not self.can_update or self._has_landings:
+            if not self.can_update or self.project.git_dir:
                 ids = set(self.journal.overlaid())
                 entries = [self._overlaid(e) if isinstance(e, Task) and e.id in ids else e for e in entries]
             backlog = Backlog(entries)
@@ -119,7 +115,7 @@ class Source:
             for name in sorted(wanted - backlog.tasks.keys()):
                 if task := self._unlisted(name):
                     backlog.tasks[name] = task
-            if self._has_landings:
+            if self.project.git_dir:
                 self._mark_lost_work(backlog)
         return backlog
 
@@ -178,13 +174,13 @@ class Source:
         """The task as it stands at this moment."""
         with self.using_git():
             task = self.written(task_id)
-            landing = self.landings.of(task_id) if task and self._has_landings else None
+            landing = self.landings.of(task_id) if task and self.project.git_dir else None
             return self._unless_lost(task, landing) if task and landing else task
 
     def written(self, task_id: str) -> Task | None:
         """With the status that it was last given, whatever has become of its landing."""
         task = self.stored(task_id)
-        return self._overlaid(task) if task and (not self.can_update or self._has_landings) else task
+        return self._overlaid(task) if task and (not self.can_update or self.project.git_dir) else task
 
     def stored(self, task_id: str) -> Task | None:
         entry = self._on_base.view(task_id, lambda: self._view(task_id)) if self.away else self._view(task_id)

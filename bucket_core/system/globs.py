@@ -27,6 +27,11 @@ def from_top(pattern: str) -> str:
     return "/" + pattern.removeprefix("./").lstrip("/")
 
 
+def folder_of(pattern: str) -> str:
+    """The deepest folder that holds all that a glob from the top matches. A plain path is returned as it is."""
+    return "/".join(takewhile(lambda part: not WILDCARD.search(part), pattern.strip("/").split("/")))
+
+
 @cache
 def _spec(patterns: tuple[str, ...]) -> GitIgnoreSpec:
     from pathspec import GitIgnoreSpec

@@ -248,6 +248,7 @@ def test_a_bucket_of_ask_is_undone_by_its_id_in_the_plan(repo, agent):
     agent.on(implement=SHORT)
     repo.bucket("ask", "--plan", str(repo.write("../plan.toml", PLAN)), "--approve")
 
+    assert "depend on it" in repo.bucket("undo", "a", code=1).stderr
     assert "z: BLOCKED" in repo.bucket("undo", "z", "Too slow").stderr
 
     assert "z.txt" not in files_on(repo, "main")
@@ -277,3 +278,47 @@ def test_neither_land_nor_retry_acts_on_the_wrong_branch(repo, agent, blocked):
     assert "is for main" in repo.bucket("land", "p", code=2).stderr
     repo.git("switch", "-q", "bucket/a")
     assert "a task's branch" in repo.bucket("retry", "a", code=2).stderr
+
+
+def test_undo_of_one_task_is_no_revert_of_another_that_was_fixed_up_into_it(repo):
+    repo.task("a")
+    repo.task("b", priority="low")
+    repo.configure(jobs=1)
+    repo.commit()
+    repo.loop()
+    repo.git("reset", "-q", "--soft", "HEAD^")
+    repo.git("commit", "-q", "--amend", "--no-edit")
+
+    repo.bucket("undo", "a")
+
+    assert statuses(repo) == {"a": BLOCKED, "b": DONE}
+    repo.bucket("undo", "b")
+    assert "b.txt" not in files_on(repo, "main")
+
+
+def test_land_passes_over_neither_feedback_nor_a_new_spec_in_silence(repo):
+    repo.task("p", **PR)
+    repo.task("q", **PR)
+    repo.commit()
+    repo.loop()
+    repo.bucket("pr", "revise", "p", "Not like this")
+    repo.write("tasks/q.md", repo.read("tasks/q.md") + "- [ ] And JSON too.\n")
+    repo.commit()
+
+    assert "feedback" in repo.bucket("land", "p", code=1).stderr
+    assert "spec was edited" in repo.bucket("land", "q").stderr
+    repo.agent.on(implement="touch revised")
+    repo.loop("p")
+    repo.bucket("land", "p")
+
+
+def test_a_pull_request_whose_task_was_renamed_says_how_to_get_it_back(repo):
+    repo.task("p", **PR)
+    repo.commit()
+    repo.loop()
+    repo.git("mv", "tasks/p.md", "tasks/new.md")
+    repo.commit()
+
+    assert "`id: p`" in repo.bucket("loop").stderr
+    repo.write("tasks/new.md", repo.read("tasks/new.md").replace("---\n", "---\nid: p\n", 1))
+    repo.bucket("land", "p")

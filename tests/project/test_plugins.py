@@ -157,4 +157,4 @@ def test_list_does_not_pay_for_the_loop(repo):
         line.split()[-1]
         for line in subprocess.run(argv, cwd=repo.path, capture_output=True, text=True).stderr.splitlines()
     }
-    assert "click" in loaded and not loaded & {"git", "networkx", "rich", "jinja2", "markdown_it", "psutil", "sqlite3"}
+    assert "click" in loaded and not loaded & {"git", "networkx", "rich", "jinja2", "markdown_it", "psutil", "pathspec"}

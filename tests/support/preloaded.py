@@ -6,7 +6,16 @@ from importlib import import_module
 import pydantic
 
 LIBRARIES = ["difflib", "jinja2", "markdown_it", "networkx", "pathspec", "platformdirs", "yaml"]
-CORE = ["api.history", "api.running", "api.runs", "api.tasks", "cli.backlog", "cli.running", "store.landings"]
+CORE = [
+    "api.history",
+    "api.running",
+    "api.runs",
+    "api.tasks",
+    "cli.backlog",
+    "cli.running",
+    "store.landings",
+    "store.base_tasks",
+]
 PLUGINS = ["checks", "executors.command", "init", "notify", "reports", "sources.markdown", "terminal.lines", "venv"]
 
 
