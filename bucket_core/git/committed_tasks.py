@@ -34,7 +34,7 @@ class CommittedTasks:
     def renames(self, since: str, tip: str) -> Iterator[Rename]:
         """Oldest first. Without `since`, those of the last commits."""
         git = self.git
-        if not self.patterns or (since and not self._any_is_gone(since, tip)):
+        if not self.patterns or (since and not self._any_is_new(since, tip)):
             return
         commits = git("rev-list", f"-{MOST_COMMITS}", "--topo-order", "--reverse", f"{since}..{tip}" if since else tip)
         folders = literal(folder_of(pattern) or "." for pattern in self.patterns)
@@ -46,9 +46,9 @@ class CommittedTasks:
             elif rename := self._rename(commit, next(fields), next(fields)):
                 yield rename
 
-    def _any_is_gone(self, since: str, tip: str) -> bool:
-        gone = (path for path in self.git.changed(since, tip) if not self.git.resolve(f"{tip}:{path}"))
-        return any(map(self.is_task_file, gone))
+    def _any_is_new(self, since: str, tip: str) -> bool:
+        paths = filter(self.is_task_file, self.git.changed(since, tip))
+        return not all(self.git.resolve(f"{since}:{path}") for path in paths)
 
     def _rename(self, commit: str, old_path: str, new_path: str) -> Rename | None:
         """Git also pairs a task that was deleted with a new one of much the same text."""

@@ -58,9 +58,12 @@ class Undo:
         if self._was_built_again(state.landed):
             state = TaskState()
         as_made, as_it_is = (self._own_commit(commit) for commit in (state.landed, self.landing.commit))
-        if as_made and as_it_is and reversed_onto(git, *as_made, self.landing.commit).conflicts:
-            # Its own lines were amended.
-            return as_it_is if set(git.changed(*as_it_is)) <= set(git.changed(*as_made)) else as_made
+        if as_made and as_it_is:
+            tree, conflicts = reversed_onto(git, *as_made, self.landing.commit)
+            its_lines_were_amended = conflicts and set(git.changed(*as_it_is)) <= set(git.changed(*as_made))
+            is_another_clones = tree == git.tree(self.landing.commit)
+            if its_lines_were_amended or is_another_clones:
+                return as_it_is
         if as_made:
             return as_made
         known = set(state.attempt.paths)

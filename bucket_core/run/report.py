@@ -92,7 +92,9 @@ def _as_it_stands(task: Task, hold: Hold | None, entry: TaskReport | None, state
     elif entry.outcome != outcome and (entry.outcome != Outcome.MERGED or outcome is Outcome.BLOCKED):
         entry.branch = None if entry.outcome == Outcome.MERGED else entry.branch
         entry.outcome, entry.reason = outcome, reason
-    if entry.outcome in NEXT:
+    if entry.outcome == Outcome.PR and not (state and state.pull):
+        entry.reason = "it is in review, but this clone has no record of its pull request"
+    elif entry.outcome in NEXT:
         entry.next = NEXT[Outcome(entry.outcome)].format(shlex.quote(task.id))
     if state:
         entry.attempts = entry.attempts or state.failures

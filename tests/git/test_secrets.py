@@ -269,11 +269,11 @@ def peak_memory(argv, cwd):
 
 def test_memory_stays_flat_on_a_large_binary(repo, agent, copied):
     repo.task("a")
-    agent.on(implement="head -c 160000000 /dev/zero >big.bin")
+    agent.on(implement="head -c 110000000 /dev/zero >big.bin")
 
     peak = peak_memory([sys.executable, "-P", "-m", "bucket_core", "loop"], repo.path)
 
-    assert (repo.path / "big.bin").stat().st_size == 160_000_000
-    assert peak < 130e6, "Bucket and every git that it ran"
+    assert (repo.path / "big.bin").stat().st_size == 110_000_000
+    assert peak < 100e6, "Bucket and every git that it ran"
     for copy in repo.path.parent.rglob("big.bin"):
         copy.unlink()

@@ -280,11 +280,15 @@ def test_neither_land_nor_retry_acts_on_the_wrong_branch(repo, agent, blocked):
     assert "a task's branch" in repo.bucket("retry", "a", code=2).stderr
 
 
-def test_undo_of_one_task_is_no_revert_of_another_that_was_fixed_up_into_it(repo):
+@pytest.mark.parametrize("ignored", ["", "tasks/"])
+def test_undo_of_one_task_is_no_revert_of_another_that_was_fixed_up_into_it(repo, agent, ignored):
+    repo.configure(jobs=1)
+    repo.write(".gitignore", ignored)
+    original = repo.write("shared", "a\n\n\n\nb\n").read_text()
     repo.task("a")
     repo.task("b", priority="low")
-    repo.configure(jobs=1)
     repo.commit()
+    agent.on(implement='perl -pi -e "s/$BUCKET_TASK_ID/changed/ if /^$BUCKET_TASK_ID/" shared')
     repo.loop()
     repo.git("reset", "-q", "--soft", "HEAD^")
     repo.git("commit", "-q", "--amend", "--no-edit")
@@ -293,7 +297,7 @@ def test_undo_of_one_task_is_no_revert_of_another_that_was_fixed_up_into_it(repo
 
     assert statuses(repo) == {"a": BLOCKED, "b": DONE}
     repo.bucket("undo", "b")
-    assert "b.txt" not in files_on(repo, "main")
+    assert repo.read("shared") == original
 
 
 def test_land_passes_over_neither_feedback_nor_a_new_spec_in_silence(repo):

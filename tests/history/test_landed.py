@@ -167,6 +167,19 @@ def test_a_new_spec_for_a_reverted_task_is_built(repo):
     assert outcomes(repo.loop()) == {"a": "merged"}
 
 
+def test_an_earlier_landing_does_not_stand_in_for_one_that_was_dropped(repo, agent):
+    repo.task("a")
+    repo.commit()
+    repo.loop()
+    repo.bucket("retry", "a")
+    agent.on(implement="touch second")
+    repo.loop()
+
+    reset(repo)
+
+    assert statuses(repo) == {"a": BLOCKED}
+
+
 def test_a_retry_outlives_a_rebase_of_the_old_landing(repo, agent):
     repo.task("a")
     repo.commit()
@@ -335,14 +348,14 @@ def test_a_renamed_task_is_not_confused_with_one_that_takes_its_old_name(repo):
     repo.agent.on(implement="touch more")
     repo.loop()
 
-    repo.bucket("undo", "a")
+    revert(repo)
 
     assert statuses(repo) == {"a": BLOCKED, "old": DONE}
 
 
 @pytest.mark.parametrize("name", ["a", "again"])
 def test_a_new_task_with_the_text_of_a_deleted_one_is_built(repo, agent, name):
-    text = repo.task("a").read_text()
+    text = repo.task("a", SPEC + "- [ ] Git finds the two files alike.\n" * 20).read_text()
     repo.commit()
     agent.on(implement="echo x >>log")
     repo.loop()

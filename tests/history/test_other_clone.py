@@ -61,10 +61,24 @@ def test_if_both_built_it_theirs_will_do(repo, agent, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("GIT_AUTHOR_DATE", "2020-01-01T00:00:00Z")
         colleague.loop()
-    agent.on(implement="echo mine >a.txt")
+    colleague.write("tasks/a.md", colleague.read("tasks/a.md").replace("---\n", "---\nnote: theirs\n", 1))
+    colleague.commit()
+    agent.on(implement="echo mine >another.txt")
     repo.loop()
 
     repo.git("reset", "-q", "--hard", "HEAD^")
     pull(repo, colleague)
 
     assert statuses(repo) == {"a": DONE}
+    repo.bucket("undo", "a")
+    assert "a.txt" not in files_on(repo, "main")
+
+
+def test_the_report_offers_no_command_for_a_pull_request_of_theirs(repo):
+    repo.task("p", autonomy="autonomous/pr")
+    repo.commit()
+    repo.loop()
+
+    entry = clone(repo).loop()["p"]
+
+    assert entry["next"] is None and "this clone" in entry["reason"]

@@ -5,6 +5,8 @@ from importlib import import_module
 
 import pydantic
 
+from bucket_core.store import states
+
 LIBRARIES = ["difflib", "jinja2", "markdown_it", "networkx", "pathspec", "platformdirs", "yaml"]
 CORE = [
     "api.history",
@@ -16,7 +18,19 @@ CORE = [
     "store.landings",
     "store.base_tasks",
 ]
-PLUGINS = ["checks", "executors.command", "init", "notify", "reports", "sources.markdown", "terminal.lines", "venv"]
+PLUGINS = [
+    "agent_files",
+    "awake",
+    "checks",
+    "executors.command",
+    "init",
+    "notify",
+    "reports",
+    "sources.frontmatter",
+    "sources.markdown",
+    "terminal.lines",
+    "venv",
+]
 
 
 def build_schemas(model):
@@ -29,4 +43,5 @@ def build_schemas(model):
 for name in [*LIBRARIES, *(f"bucket_core.{name}" for name in CORE), *(f"bucket_plugins.{name}" for name in PLUGINS)]:
     import_module(name)
 build_schemas(pydantic.BaseModel)
+states._adapter()
 gc.freeze()  # a collection in a fork would copy every page
