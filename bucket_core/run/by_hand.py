@@ -129,12 +129,8 @@ class ByHand:
             raise BucketError(f"the pull request of {task.id} is for {state.pull.base}. Switch to that branch.")
         if self.beside_a_run and (state.stage in AT_WORK or task.status == READY):
             raise BucketError(f"the active run has {task.id}. Wait for it, or end it with `bucket stop`.")
-        if (
-            state.pull
-            and task.status == READY
-            and state.attempt.over
-            and self.git.tip_of(state.pull.branch) == state.pull.tip
-        ):
+        was_sent_back = task.status == READY and state.attempt.over
+        if was_sent_back and state.pull and self.git.tip_of(state.pull.branch) == state.pull.tip:
             raise Declined(f"its agent has yet to act on your feedback. Run: bucket loop {shlex.quote(task.id)}")
         unmet = [name for name in task.depends_on if name not in backlog.tasks or not backlog.tasks[name].closed]
         unmet += [name for name, pull in self.runner.stacks.among(task.depends_on).items() if pull.unpulled]
