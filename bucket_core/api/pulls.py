@@ -12,9 +12,9 @@ from ..model.task import READY, Task, TaskUpdate
 from ..project.blame import Returns
 from ..project.load import Project
 from ..pulls.open import Proposer
+from ..pulls.stack import lowest_first
 from ..pulls.stale import as_it_stands
 from ..pulls.sync import Fate, PullSync
-from ..rules.graph import waves
 from ..run.session import Session
 from ..system.errors import BucketError
 from ..system.git import PLAIN_DIFF
@@ -42,12 +42,11 @@ def list_pulls(project: Project) -> list[ListedPull]:
     with Session(project) as session:
         session.base.tip()
         pulls, tasks, sync = session.stacks.all(), session.source.read().tasks, PullSync(session.stacks, session.host)
-        names = [name for wave in waves({name: pull.stacked_on for name, pull in pulls.items()}) for name in wave]
         return [
             ListedPull(
                 name, sync.fate(name, tasks.get(name), pulls[name])[0], as_it_stands(session.source, pulls[name], pulls)
             )
-            for name in names
+            for name in lowest_first(pulls)
         ]
 
 

@@ -69,12 +69,15 @@ class Build(BaseModel):
 
     @classmethod
     def approved(cls, journal: Journal, plan: Plan) -> Build | None:
-        stored = journal.recall(f"ask:{plan.digest}")
-        return cls.model_validate(stored) if stored else None
+        return cls._stored(journal, plan.digest)
 
     @classmethod
     def approved_last(cls, journal: Journal) -> Build | None:
-        stored = journal.recall(f"ask:{journal.recall('ask')}")
+        return cls._stored(journal, journal.recall("ask"))
+
+    @classmethod
+    def _stored(cls, journal: Journal, digest: str | None) -> Build | None:
+        stored = journal.recall(f"ask:{digest}")
         return cls.model_validate(stored) if stored else None
 
     @classmethod

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..attempt.replies import Reply
-from ..git.merges import taken_by
 from ..model import results
 from ..model.events import Planned
 from ..model.job import Assignment, Question
@@ -110,7 +109,7 @@ class Waves:
             return False
         # A person was told to merge it, and may have deleted its branch since.
         tip = git.tip_of(runner.config.branch_of(task.id)) or git.resolve(f"{state.attempt.tip or '-'}^{{commit}}")
-        if not tip or not (commit := taken_by(git, base, runner.starts.bridge(task.id, base, tip), tip)):
+        if not tip or not (commit := runner.starts.taken_by(task.id, base, tip)):
             return False
         if state.stage is not Stage.DONE:
             runner.bookkeeper.settle(task, results.Landed("a person merged it", commit, "Merged by a person."))

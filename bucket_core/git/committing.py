@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..model.message import Message, Style
 from ..model.task import Task
+from ..rules.describing import of_step
 from ..rules.messages import alternatives, opposite, style_of, written
 from ..system.errors import Halt
 from ..system.files import admin_dir
@@ -50,6 +51,10 @@ class Committer:
         styles = alternatives(self.usual_style)
         texts = (written(message, style, task) for style in styles for message in messages)
         return list(dict.fromkeys(map(self.host.shown, texts)))
+
+    def text_of_step(self, task: Task, step: str) -> str:
+        """For a commit on the task's branch that no hook sees."""
+        return self.texts(task, of_step(task, step))[0]
 
     def style_for(self, task: Task, message: Message, in_checkout: bool = False) -> Style:
         """The first in which the hooks take this message. Asked before an agent is paid."""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from ..system.git import COMBINING
+from ..system.git import COMBINING, Merged
 from .base import Base
-from .merges import applied, trial_merge
+from .merges import applied, taken_by, trial_merge
 from .objects import read_commit
 from .shelf import task_ref
 from .status import reflog_of
@@ -36,6 +36,14 @@ class Starts:
         if len(missing) == 1 and git.resolve(f"{missing[0]}^") == onto and git.tree(missing[0]) == git.tree(onto):
             return missing[0]
         return trial_merge(git, git.tree(onto), onto, *missing)
+
+    def merged(self, task_id: str, onto: str, tip: str) -> Merged:
+        """`onto`, with the task's own change."""
+        return self.git.merge(self.bridge(task_id, onto, tip), tip)
+
+    def taken_by(self, task_id: str, base: str, tip: str, since: str = "") -> str | None:
+        """The commit with which the base took the task's own change, if it has."""
+        return taken_by(self.git, base, self.bridge(task_id, base, tip), tip, since)
 
     def build_on(self, task_id: str, onto: str, tip: str) -> str:
         """Call before a branch takes anything in. Returns what it is to merge in place of `onto`."""
@@ -96,7 +104,8 @@ class Starts:
         What is `published` stays in the result's history, since Bucket never forces a push.
         """
         git = self.git
-        if not (tree := git.merge_trees(self.bridge(task_id, onto, tip), tip)[0]):
+        tree, conflicts = self.merged(task_id, onto, tip)
+        if conflicts:
             return None
         if published and not git.contains(onto, published):
             return git.commit_tree(tree, [published, onto], message)

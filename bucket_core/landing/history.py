@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -85,7 +86,7 @@ class History:
     def _merge(self, assignment: Assignment, parent: str, tree: str, texts: list[str]) -> Made:
         task, tip, style = assignment.task, assignment.state.attempt.tip, self.committer.usual_style
         if not self.starts.is_clean(task.id, parent, tip):
-            message = self.committer.texts(task, describing.of_step(task, "implement"))[0]
+            message = self.committer.text_of_step(task, "implement")
             tip = self.starts.transplanted(task.id, parent, tip, message) or tip
         if not style.template:
             usual = Message(
@@ -100,9 +101,6 @@ class History:
         task_files = [commit.task_file for commit in made if commit.task_file]
         if self.committer.host.control.frozen or self.base.tip() != old or any(map(self.base.has_edits_to, task_files)):
             return False
-        if task_files:
-            with self.writer.source.lock:  # git deletes a file before it writes it again
-                self.base.advance(old, made[-1].commit)
-        else:
+        with self.writer.source.lock if task_files else nullcontext():  # git deletes a file before it rewrites it
             self.base.advance(old, made[-1].commit)
         return True

@@ -163,8 +163,7 @@ class MergeQueue:
         return chain
 
     def _with_change(self, assignment: Assignment, onto: str) -> Merged:
-        tip = assignment.state.attempt.tip
-        return self.git.merge(self.stacks.starts.bridge(assignment.id, onto, tip), tip)
+        return self.stacks.starts.merged(assignment.id, onto, assignment.state.attempt.tip)
 
     def _merge_one(self, parent: str, assignment: Assignment) -> Made | Result:
         tree, conflicts = self._with_change(assignment, parent)

@@ -13,11 +13,11 @@ from ..git.shelf import task_ref
 from ..model.results import PullUpdated
 from ..model.state import PullRequest
 from ..model.task import REVIEW, Task
-from ..rules.graph import Backlog, waves
+from ..rules.graph import Backlog
 from ..system.text import abridged, listing
 from ..verify.verifier import Verifier
 from .open import Proposer
-from .stack import public_name
+from .stack import lowest_first, public_name
 from .stale import tips_in, what_moved
 
 
@@ -29,7 +29,7 @@ class Refresher:
     def due(self, backlog: Backlog, skipped: Collection[str]) -> Task | None:
         """The lowest in its stack first."""
         pulls = self.stacks.all()
-        for name in (name for wave in waves({name: pull.stacked_on for name, pull in pulls.items()}) for name in wave):
+        for name in lowest_first(pulls):
             task, pull = backlog.tasks.get(name), pulls[name]
             is_open = task and task.status == REVIEW and not pull.unpulled and self.base.is_named(pull.base)
             if is_open and name not in skipped and what_moved(self.stacks.source, pull, pulls):
@@ -63,7 +63,7 @@ class Refresher:
         """Why merging it now would not do."""
         onto, name = self.stacks.foundation(task, base), self.base.name
         advice = f"`bucket pr revise {shlex.quote(task.id)}` has its agent put that right."
-        tree, conflicts = self.git.merge(self.stacks.starts.bridge(task.id, onto, tip), tip)
+        tree, conflicts = self.stacks.starts.merged(task.id, onto, tip)
         if conflicts:
             return f"it conflicts with {name} in {self.host.shown(listing(conflicts))}. {advice}"
         if tree == self.git.tree(onto):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import lru_cache
 
 from ..git.base import Refused
@@ -11,7 +12,7 @@ from ..git.starts import Starts
 from ..model.state import PullRequest
 from ..model.task import Task
 from ..project.blame import Returns
-from ..rules.describing import of_step
+from ..rules.graph import waves
 from ..store.source import Source
 from ..store.states import States
 from ..system.errors import BucketError
@@ -20,6 +21,11 @@ from ..system.text import safe_name
 
 def public_name(task_id: str, branch: str) -> str:
     return branch if branch.startswith("bucket/") else f"bucket/{safe_name(task_id)}"
+
+
+def lowest_first(pulls: Mapping[str, PullRequest]) -> list[str]:
+    """Each comes after those that it stacks on."""
+    return [name for wave in waves({name: pull.stacked_on for name, pull in pulls.items()}) for name in wave]
 
 
 class Stacks:
@@ -87,11 +93,11 @@ class Stacks:
         if git.checkout_of(branch):
             return None
         if clean:
-            new = git.combine(tip, onto, message=self._message(task, "resolve"))
+            new = git.combine(tip, onto, message=self.committer.text_of_step(task, "resolve"))
         else:
             public = self._public_part(task.id, branch, tip)
             new = starts.transplanted(
-                task.id, onto, tip, self._message(task, "resolve" if public else "implement"), public
+                task.id, onto, tip, self.committer.text_of_step(task, "resolve" if public else "implement"), public
             )
         if new:
             old = git.tip_of(branch) and tip
@@ -112,6 +118,3 @@ class Stacks:
             pull.tip if pull and pull.url and not pull.note else None
         )
         return self.git.run("merge-base", pushed, tip).text or None if pushed else None
-
-    def _message(self, task: Task, step: str) -> str:
-        return self.committer.texts(task, of_step(task, step))[0]

@@ -10,7 +10,6 @@ from enum import StrEnum
 
 from ..git.base import Refused
 from ..git.host import Host
-from ..git.merges import taken_by
 from ..git.shelf import task_ref
 from ..model import results
 from ..model.forge import PullState
@@ -63,7 +62,7 @@ class PullSync:
         if landing and not landing.lost and landing.digest == self.states.get(name).attempt.spec:
             return landing.commit
         for tip in dict.fromkeys([self.stacks.tip_of(pull), pull.tip]):
-            if commit := taken_by(self.git, base, self.stacks.starts.bridge(name, base, tip), tip, pull.checked):
+            if commit := self.stacks.starts.taken_by(name, base, tip, pull.checked):
                 return commit
         return None
 

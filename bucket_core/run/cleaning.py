@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ..git.merges import taken_by
 from ..git.pool import Pool
 from ..git.shelf import task_ref, withheld_dir
 from ..pulls.stack import Stacks
@@ -27,7 +26,7 @@ def remove_unneeded(stacks: Stacks, pool: Pool) -> dict[str, str | None]:
             why = None
             if branch in in_use:
                 why = "it is checked out"
-            elif not taken_by(git, tip, stacks.starts.bridge(name, tip, commit), commit):
+            elif not stacks.starts.taken_by(name, tip, commit):
                 why = f"it holds commits that {base.name} lacks"
             elif states.get(name).pull:
                 why = "its pull request is merged, and the next run closes the task"

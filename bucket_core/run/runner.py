@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from functools import partial
 from typing import Protocol
 
 from ..attempt.budget import Budget
@@ -91,9 +90,8 @@ class Runner(Session):
         self.runs.begin(command, base, selected)
         recover(self.runs, self.writer.files)
         self.host.emit(RunStarted(self.config, base))
-        commit_statuses = partial(self.writer.flush, stamps=False)  # a stamp is not worth a commit
         try:
-            for part in (schedule.go, schedule.wind_up, commit_statuses):
+            for part in (schedule.go, schedule.wind_up, self.writer.commit):
                 with control.halting():
                     part()
         finally:

@@ -10,7 +10,7 @@ from typing import Protocol
 from ..attempt.calls import Agents
 from ..git.base import Refused
 from ..git.intrusions import CheckoutWatch
-from ..git.merges import difference, taken_by, trial_merge
+from ..git.merges import difference, trial_merge
 from ..landing.history import already_landed
 from ..landing.queue import MergeQueue
 from ..model.change import Objection
@@ -50,7 +50,7 @@ class Workspace(Protocol):
 def branch_tip(stacks: Stacks, task_id: str) -> tuple[str | None, bool]:
     """The tip of the task's branch, and whether it is fresh."""
     tip, base = stacks.git.tip_of(stacks.base.config.branch_of(task_id)), stacks.base.tip()
-    return tip, not tip or bool(taken_by(stacks.git, base, stacks.starts.bridge(task_id, base, tip), tip))
+    return tip, not tip or bool(stacks.starts.taken_by(task_id, base, tip))
 
 
 class Branches:

@@ -54,7 +54,7 @@ class Source:
     def is_task_file(self, path: str) -> bool:
         return matches(path, self.paths)
 
-    # Git is imported only once it is needed, so that `bucket list` starts quickly.
+    # Git is imported only once it is needed, since a command that reads no task loads this module too.
 
     @cached_property
     def base(self) -> BaseBranch:
@@ -107,9 +107,8 @@ class Source:
     def read(self) -> Backlog:
         with self.using_git():
             entries = self._on_base.listing(self._list) if self.away else self._list()
-            if not self.can_update or self.project.git_dir:
-                ids = set(self.journal.overlaid())
-                entries = [self._overlaid(e) if isinstance(e, Task) and e.id in ids else e for e in entries]
+            ids = set(self.journal.overlaid())
+            entries = [self._overlaid(e) if isinstance(e, Task) and e.id in ids else e for e in entries]
             backlog = Backlog(entries)
             wanted = {name for task in backlog.tasks.values() if not task.closed for name in task.depends_on}
             for name in sorted(wanted - backlog.tasks.keys()):
@@ -180,7 +179,7 @@ class Source:
     def written(self, task_id: str) -> Task | None:
         """With the status that it was last given, whatever has become of its landing."""
         task = self.stored(task_id)
-        return self._overlaid(task) if task and (not self.can_update or self.project.git_dir) else task
+        return task and self._overlaid(task)
 
     def stored(self, task_id: str) -> Task | None:
         entry = self._on_base.view(task_id, lambda: self._view(task_id)) if self.away else self._view(task_id)

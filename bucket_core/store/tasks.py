@@ -98,14 +98,18 @@ class TaskWriter:
             self.has_written = True
             self._stamps[task.id] = (task, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
 
-    def flush(self, stamps: bool = True) -> None:
+    def flush(self) -> None:
         """Write the stamps that are left, and commit the task files."""
-        for task, _ in list(self._stamps.values()) if stamps else []:
+        for task, _ in list(self._stamps.values()):
             try:
                 if self.source.stored(task.id):
                     self._write_stamp(task)
             except BucketError as error:
                 self.host.notice(str(error))
+        self.commit()
+
+    def commit(self) -> None:
+        """Without the stamps that are left, which are not worth a commit to a run."""
         if self.source.project.git_dir:
             self.files.commit()
 

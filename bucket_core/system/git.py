@@ -260,11 +260,6 @@ class Git:
         tree, *conflicts = result.text.rstrip("\0").split("\0")
         return Merged(tree, conflicts or (["a folder that was renamed"] if result.code else []))
 
-    def merge_trees(self, ours: str, theirs: str) -> tuple[str | None, list[str]]:
-        """The merged tree, or `None` and the paths in conflict."""
-        tree, conflicts = self.merge(ours, theirs)
-        return (None if conflicts else tree), conflicts
-
     def commit_tree(
         self, tree: str, parents: Iterable[str], message: str, timeout: float = 60, env: Mapping[str, str] | None = None
     ) -> str:
@@ -280,7 +275,8 @@ class Git:
             if self.contains(other, first):
                 first = other
             elif not self.contains(first, other):
-                if not (tree := self.merge_trees(first, other)[0]):
+                tree, conflicts = self.merge(first, other)
+                if conflicts:
                     return None
                 first = self.commit_tree(tree, [first, other], message)
         return first
