@@ -138,3 +138,7 @@ def rebase_onto_a_colleagues_commit(repo, since):
     repo.commit("Their work")
     repo.git("rebase", "-q", "upstream", "main")
     repo.git("branch", "-qD", "upstream")
+
+
+def revert(repo, name="a"):
+    repo.git("revert", "--no-edit", "-m1", landing_of(repo, name))
