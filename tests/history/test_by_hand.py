@@ -1,18 +1,23 @@
 """`bucket undo` and `bucket land`."""
 
+import shutil
+
 import pytest
 
 import bucket_core as bucket
 from tests.ask.test_ask import PLAN, SHORT
 from tests.support.helpers import (
+    COMMIT,
     WRITE,
     after_landing,
     eventually,
     files_on,
+    hook,
     outcomes,
     rebase_onto_a_colleagues_commit,
     statuses,
     wait_for,
+    worktrees,
 )
 
 PR = {"autonomy": "autonomous/pr"}
@@ -326,3 +331,47 @@ def test_a_pull_request_whose_task_was_renamed_says_how_to_get_it_back(repo):
     assert "`id: p`" in repo.bucket("loop").stderr
     repo.write("tasks/new.md", repo.read("tasks/new.md").replace("---\n", "---\nid: p\n", 1))
     repo.bucket("land", "p")
+
+
+def test_land_stops_if_the_spec_is_edited_while_it_verifies(repo, blocked):
+    by_hand(repo, "rm", "-q", "broken")
+    repo.configure(verify=[f"echo '- And more.' >>{repo.path}/tasks/a.md"])
+
+    assert "changed meanwhile" in repo.bucket("land", "a", code=1).stderr
+
+
+def test_land_lets_no_pull_request_ride_in_and_takes_no_cancelled_task(repo, agent, blocked):
+    repo.task("p", **PR)
+    repo.commit()
+    agent.on("p", implement=WRITE)
+    repo.loop()
+    by_hand(repo, "rm", "-q", "broken")
+    by_hand(repo, "checkout", "bucket/p", "--", "p.txt")
+
+    assert "work of p" in repo.bucket("land", "a", code=1).stderr
+    repo.task("a", status="closed/wontdo")
+    assert "nothing to land" in repo.bucket("land", "a", code=2).stderr
+
+
+def test_land_leaves_no_edits_behind_that_a_hook_refused(repo, agent):
+    repo.configure(max_attempts=1)
+    repo.task("a")
+    repo.commit()
+    hook(repo, "pre-commit", "test ! -e rest")
+    agent.on(implement=f"{WRITE}; {COMMIT}; touch rest")
+    repo.loop(code=1)
+    for worktree in worktrees():
+        shutil.rmtree(worktree)
+
+    assert "not on its branch" in repo.bucket("land", "a", code=2).stderr
+
+
+def test_undo_waits_for_a_pull_request_that_builds_the_task_again(repo, agent):
+    repo.task("a")
+    repo.loop()
+    repo.task("a", **PR)
+    repo.bucket("retry", "a")
+    agent.on(implement="touch second")
+    repo.loop()
+
+    assert "being built again" in repo.bucket("undo", "a", code=2).stderr

@@ -4,8 +4,17 @@ import shutil
 
 import pytest
 
+from bucket_core import run_loop
 from bucket_core.testing.repo import SPEC
-from tests.support.helpers import files_on, landing_of, outcomes, rebase_onto_a_colleagues_commit, revert, statuses
+from tests.support.helpers import (
+    after_landing,
+    files_on,
+    landing_of,
+    outcomes,
+    rebase_onto_a_colleagues_commit,
+    revert,
+    statuses,
+)
 
 DONE, BLOCKED, READY = "closed/done", "in-progress/blocked", "open/ready"
 
@@ -262,3 +271,16 @@ def test_the_base_may_be_renamed_during_a_run(repo, agent):
 
     assert outcomes(repo.loop()) == {"a": "merged"}
     assert (repo.landed("trunk"), len(agent.calls())) == (["a"], 2)
+
+
+def test_no_agent_starts_on_a_dependency_that_was_reverted_a_moment_ago(repo, agent, monkeypatch):
+    repo.write(".gitignore", "tasks/\n")
+    repo.task("a")
+    repo.task("b", depends_on="a")
+    repo.commit()
+    after_landing(repo, monkeypatch, f'"$git" -C {repo.path} revert --no-edit HEAD >/dev/null')
+    monkeypatch.setattr("bucket_core.run.watch.SHORTEST_GAP", 60)  # so that only its start can notice
+
+    run_loop(repo.project())
+
+    assert agent.calls("b") == []

@@ -180,3 +180,12 @@ def test_headings_are_read_whatever_space_follows_their_mark(repo, space):
     repo.loop()
 
     assert repo.git("log", "-1", "--format=%B").startswith("Export orders\n\nAccountants need it.\n")
+
+
+def test_a_commit_that_a_hook_adds_does_not_land(repo):
+    repo.task("a")
+    repo.commit()
+    hook(repo, "post-commit", "! git log -1 | grep -q Bucket-Task || git commit -q --allow-empty -m Extra")
+
+    assert "commits of its own" in repo.json("loop", code=None)["reason"]
+    assert "Extra" not in repo.git("log", "main")

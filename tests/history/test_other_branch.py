@@ -208,3 +208,11 @@ def test_nothing_lands_while_the_config_cannot_be_read(repo, agent):
     said = while_it_works(repo, agent, lambda: repo.write("bucket.toml", 'deliver = "p'))
 
     assert repo.landed() == [] and "not valid TOML" in said
+
+
+def test_retry_says_why_a_task_of_this_branch_alone_is_held_back(repo):
+    repo.git("switch", "-qc", "side")
+    repo.task("a")
+    repo.commit()
+
+    assert "main does not have this task" in repo.bucket("retry", "a", code=2).stderr

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.ask.test_ask import PLAN, SHORT
-from tests.support.helpers import COMMIT, WRITE, ever_on, files_on, meanwhile, outcomes
+from tests.support.helpers import COMMIT, WRITE, ever_on, files_on, meanwhile, on_merge_of, outcomes
 
 PR = {"autonomy": "autonomous/pr"}
 AMEND_AWAY = "git rm -q creds && git commit -q --amend --no-edit"
@@ -218,3 +218,12 @@ def test_a_pull_request_that_was_merged_and_reset_away_keeps_its_commits(repo):
     repo.bucket("land", "p")
 
     assert {"p.txt", "more"} <= set(files_on(repo, "main"))
+
+
+def test_an_edit_of_the_task_file_while_the_queue_verifies_is_kept(repo):
+    edit = "grep -q mine tasks/a.md || perl -pi -e 's/^status/note: mine\\nstatus/' tasks/a.md"
+    repo.configure(verify=[on_merge_of("a.txt", f"(cd {repo.path}; {edit})")])
+    repo.task("a")
+    repo.commit()
+
+    assert outcomes(repo.loop()) == {"a": "merged"} and "note: mine" in repo.read("tasks/a.md")
