@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from bucket_core import run_loop
 from bucket_core.testing.repo import SPEC
 from tests.support.helpers import (
+    add_preset,
     after_landing,
     files_on,
     landing_of,
@@ -277,10 +277,10 @@ def test_no_agent_starts_on_a_dependency_that_was_reverted_a_moment_ago(repo, ag
     repo.write(".gitignore", "tasks/\n")
     repo.task("a")
     repo.task("b", depends_on="a")
+    add_preset(repo, "from bucket_core.run import watch\nwatch.SHORTEST_GAP = 60")  # so only its start can notice
     repo.commit()
     after_landing(repo, monkeypatch, f'"$git" -C {repo.path} revert --no-edit HEAD >/dev/null')
-    monkeypatch.setattr("bucket_core.run.watch.SHORTEST_GAP", 60)  # so that only its start can notice
 
-    run_loop(repo.project())
+    repo.loop(code=None)
 
-    assert agent.calls("b") == []
+    assert agent.calls("b") == [] and repo.landed() == ["a"]
