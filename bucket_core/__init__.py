@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from .api.asking import draft_plan as draft_plan
     from .api.asking import last_build as last_build
     from .api.asking import resume_plan as resume_plan
+    from .api.asking import revise_plan as revise_plan
     from .api.asking import save_follow_ups as save_follow_ups
     from .api.asking import save_plan_as_tasks as save_plan_as_tasks
     from .api.backlog import check_backlog as check_backlog
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from .model.agent import Command as Command
     from .model.agent import Completed as Completed
     from .model.agent import Failure as Failure
+    from .model.agent import Meters as Meters
     from .model.agent import Trial as Trial
     from .model.change import Change as Change
     from .model.change import Objection as Objection
@@ -93,6 +95,7 @@ if TYPE_CHECKING:
     from .system.errors import BucketError as BucketError
     from .system.errors import Halt as Halt
     from .system.errors import Interrupted as Interrupted
+    from .system.errors import Unavailable as Unavailable
     from .system.files import admin_dir as admin_dir
     from .system.files import append_private as append_private
     from .system.files import private_dir as private_dir
@@ -110,7 +113,7 @@ if TYPE_CHECKING:
     from .system.text import slugify as slugify
 
 _HOMES = {
-    "api.asking": "build_plan draft_plan last_build resume_plan save_follow_ups save_plan_as_tasks",
+    "api.asking": "build_plan draft_plan last_build resume_plan revise_plan save_follow_ups save_plan_as_tasks",
     "api.backlog": "check_backlog list_tasks view_task",
     "api.history": "land_task undo_task",
     "api.planning": "plan_tasks",
@@ -124,7 +127,7 @@ _HOMES = {
     "git.provided": "copied_paths",
     "git.shell": "log_path",
     "hookspecs": "hookimpl hookspec",
-    "model.agent": "AgentRequest AgentResult Command Completed Failure Trial",
+    "model.agent": "AgentRequest AgentResult Command Completed Failure Meters Trial",
     "model.change": "Change Objection",
     "model.config": "Argv Config Duration Lines Table complaints",
     "model.events": (
@@ -139,7 +142,7 @@ _HOMES = {
     "project.load": "Project open_project",
     "rules.spec": "Spec",
     "system.child": "run_helper",
-    "system.errors": "BucketError Halt Interrupted",
+    "system.errors": "BucketError Halt Interrupted Unavailable",
     "system.files": "admin_dir append_private private_dir try_lock write_atomic",
     "system.git": "Git is_ignored",
     "system.globs": "matches",

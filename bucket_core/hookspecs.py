@@ -11,7 +11,7 @@ wrapper gets the list of their answers.
 
 An exception, `SystemExit` included, is reported with the name of the plugin that raised it. Where "the task waits", it
 uses no attempt and is tried again later, while other tasks go on; the run ends as halted if it still cannot go on.
-Raising `Halt`, or returning the wrong type, halts the run.
+Raising `Halt`, or returning the wrong type, halts the run. `Unavailable` from a source or an executor is waited out.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     import click
     from pydantic import BaseModel
 
-    from .model.agent import AgentRequest, AgentResult, Command, Trial
+    from .model.agent import AgentRequest, AgentResult, Command, Meters, Trial
     from .model.change import Change, Objection
     from .model.config import Config
     from .model.events import Event
@@ -120,7 +120,16 @@ def bucket_execute(config: Config, request: AgentRequest) -> AgentResult | None:
     """Executor. Run one agent call to its end.
 
     When: for every agent call. Thread: a slot, so several at once; under `workers`, on the worker.
-    An error: counts as a failed call, and uses an attempt.
+    An error: counts as a failed call, and uses an attempt. `Unavailable` counts as an outage, and uses none.
+    """
+
+
+@hookspec(firstresult=True)
+def bucket_meters(config: Config) -> Meters | None:
+    """Executor, optional. Say what it reports as its agent works, so that a run can warn of a cap that cannot hold.
+
+    When: before the first agent, and after a call. Thread: any. An error: halts the run. Without this hook, the warning
+    comes after the first call that reports nothing.
     """
 
 

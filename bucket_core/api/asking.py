@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,18 +51,32 @@ def draft_plan(
     project: Project, idea: str, *, interview: Callable[[list[str]], list[str]] | None = None, rung: str | None = None
 ) -> Draft:
     """Have an agent plan an idea, and save the plan to a file. `interview` gets questions, and returns answers."""
+    with _planning(project, idea, rung, spent=0) as interviewer:
+        plan = interviewer.draft(interview)
+    return Draft(plan, saving.save_file(project.config, plan), interviewer.agents.budget.cost)
+
+
+def revise_plan(
+    project: Project, plan: Draft | str | os.PathLike[str], change: str, *, rung: str | None = None
+) -> Draft:
+    """Have an agent change a plan as it is told in plain words. The result is a new file, and is not approved."""
+    draft = read_plan(plan)
+    with _planning(project, draft.plan.anchor.goal, rung, draft.cost_usd) as interviewer:
+        revised = interviewer.revise(draft.plan, change)
+    return Draft(revised, saving.save_file(project.config, revised), interviewer.agents.budget.cost)
+
+
+@contextmanager
+def _planning(project: Project, idea: str, rung: str | None, spent: float) -> Iterator[Interviewer]:
     with Runner(project) as runner:
+        runner.budget.cost = spent
         in_worktree = choose_rung(runner.base, rung) is Rung.FULL and has_commits(runner.base)
         preflight(runner.host, runner.base if in_worktree else None)
         if in_worktree:
             runner.committer.style_for(EXAMPLE, trial_message(EXAMPLE))
         else:
             runner.agents.workers = FolderWorkers(runner.host, runner.journal)
-        interviewer = Interviewer(runner.agents, idea, runner.base.tip() if in_worktree else "")
-        if interview:
-            interviewer.interview(interview)
-        plan = interviewer.plan()
-    return Draft(plan, saving.save_file(project.config, plan), runner.budget.cost)
+        yield Interviewer(runner.agents, runner.journal, idea, runner.base.tip() if in_worktree else "")
 
 
 def read_plan(plan: Draft | str | os.PathLike[str]) -> Draft:
@@ -85,7 +99,11 @@ def last_build(project: Project) -> Build:
         build, source = Build.latest(journal), Source(project, journal)
         with source.using_git():
             for name, entry in build.entries.items():
-                if (landing := source.landings.last(build.plan.task_id(name))) and landing.lost and entry.done == "yes":
+                if (
+                    (landing := source.landings.last(build.with_repairs.task_id(name)))
+                    and landing.lost
+                    and entry.done == "yes"
+                ):
                     entry.done, build.verdict = "no", ""
         return build
 
@@ -95,15 +113,25 @@ def build_plan(
 ) -> Built:
     """Build a plan, given as a draft or a file. Calling this is the approval."""
     draft = read_plan(plan)
-    build = approved_build(project, draft.plan) or Build(plan=draft.plan, file=draft.file, rung=rung_for(project, rung))
+    build = approved_build(project, draft.plan) or _new_build(project, draft, rung)
     build.file = draft.file
     return _build(project, build, until, draft.cost_usd)
 
 
+def _new_build(project: Project, draft: Draft, rung: str | None) -> Build:
+    build = Build(plan=draft.plan, file=draft.file, rung=rung_for(project, rung))
+    with closing(Journal(project.config.state_dir)) as journal:
+        if earlier := Build.approved_last(journal):
+            build.carry_over(earlier)
+    return build
+
+
 def resume_plan(project: Project, answer: str = "", *, until: Until | None = None) -> Built:
-    """Go on with the last approved plan, with an answer to its halt."""
+    """Go on with the last approved plan, with an answer to its halt or to the rejection of the whole."""
     build = last_build(project)
-    if answer:
+    if build.rejected and build.verdict:
+        build.add_repair(answer)
+    elif answer:
         build.answers.append(f"{build.halt.question}\nThe answer: {answer}" if build.halt else answer)
     return _build(project, build, until, spent=0)
 
@@ -115,7 +143,7 @@ def require_merging(project: Project) -> None:
 
 def _build(project: Project, build: Build, until: Until | None, spent: float) -> Built:
     require_merging(project)
-    with with_plan_as_source(project, build.plan) as planned, exclusive(planned, deadline(until)) as runner:
+    with with_plan_as_source(project, build.with_repairs) as planned, exclusive(planned, deadline(until)) as runner:
         build.halt, runner.budget.cost = None, spent
         build.save(runner.journal)  # this records the approval
         base = "" if build.rung is Rung.INLINE else runner.base.name

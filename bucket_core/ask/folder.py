@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -18,7 +21,32 @@ from ..model.results import Result
 from ..store.journal import Journal
 
 NOT_WORK = {".git", "node_modules", ".venv", "__pycache__", ".pytest_cache"}
+LARGEST_COPIED = 2**24
 Stamps = dict[str, list[int]]
+
+
+@contextmanager
+def _copy_of(shell: Shell) -> Iterator[Shell]:
+    """For an agent whose edits must not stay. Large files and installed packages are only linked."""
+    with tempfile.TemporaryDirectory(dir=shell.host.home, ignore_cleanup_errors=True) as copy:
+        for folder, subfolders, names in os.walk(shell.cwd):
+            target = Path(copy, os.path.relpath(folder, shell.cwd))
+            for name in sorted({*subfolders, *names} - {".git"}):
+                _copy(Path(folder, name), target / name)
+            subfolders[:] = [name for name in subfolders if name not in NOT_WORK]
+        elsewhere = Shell(shell.host, Path(copy), shell.home.with_name("judge.d"))
+        elsewhere.log = shell.log
+        yield elsewhere
+
+
+def _copy(path: Path, target: Path) -> None:
+    with suppress(OSError):  # a socket, say
+        if not path.is_symlink() and (path.name in NOT_WORK or path.stat().st_size > LARGEST_COPIED):
+            target.symlink_to(path)
+        elif not path.is_symlink() and path.is_dir():
+            target.mkdir()
+        else:
+            shutil.copy2(path, target, follow_symlinks=False)
 
 
 class Folder:
@@ -26,7 +54,7 @@ class Folder:
 
     def __init__(self, shell: Shell, journal: Journal, task_id: str) -> None:
         self.shell, self.journal, self.key = shell, journal, f"folder:{task_id}"
-        self.tip = self._fingerprint()
+        self.tip = self.fingerprint()
 
     def _scan(self) -> Stamps:
         stamps = {}
@@ -41,7 +69,7 @@ class Folder:
         state: dict[str, Stamps | None] = self.journal.recall(self.key) or {"before": None, "touched": {}}
         return state
 
-    def _fingerprint(self) -> str:
+    def fingerprint(self) -> str:
         return sha256(ascii(self._state()["touched"]).encode()).hexdigest()
 
     def touched(self) -> list[str]:
@@ -52,7 +80,13 @@ class Folder:
         written = [name for name, stamp in (self._state()["touched"] or {}).items() if stamp]
         return not written or any(os.path.lexists(self.shell.cwd / name) for name in written)
 
-    def begin(self, onto: str, message: str, own_file: str | None) -> None:
+    def changed_since(self, tip: str) -> list[str]:
+        return self.touched() if tip != self.tip else []
+
+    def for_looking(self) -> AbstractContextManager[Shell]:
+        return _copy_of(self.shell)
+
+    def begin(self, onto: str, message: str, own_file: str | None, reviewing: bool = False) -> None:
         state = self._state()
         if state["before"] is None:  # otherwise a call was cut short, and its changes still count
             self.journal.note(self.key, state | {"before": self._scan()})
@@ -62,7 +96,7 @@ class Folder:
         before = state["before"] or {}
         changed = {name: now.get(name, []) for name in before.keys() | now.keys() if before.get(name) != now.get(name)}
         self.journal.note(self.key, {"before": None, "touched": (state["touched"] or {}) | changed})
-        self.tip = self._fingerprint()
+        self.tip = self.fingerprint()
 
     def set_up(self, lines: list[str], for_verify: bool = False) -> None:
         run_setup(self.shell, lines)
@@ -102,7 +136,8 @@ class FolderWorkers:
 
     def answer(self, question: Question) -> AgentResult:
         if question.role == "judge":
-            return answer(self.shell, question)
+            with _copy_of(self.shell) as shell:
+                return answer(shell, question)
         # Before the approval nothing may be built, so the agent stands somewhere else.
         with tempfile.TemporaryDirectory(dir=self.host.home) as elsewhere:
             shell = Shell(self.host, Path(elsewhere), self.shell.home)

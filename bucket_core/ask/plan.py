@@ -77,6 +77,10 @@ class Plan(Part):
         """What an approval is tied to. Comments and layout do not count."""
         return sha256(self.model_dump_json().encode()).hexdigest()
 
+    def with_more(self, buckets: list[Bucket]) -> Plan:
+        """Beyond the number that a plan may be approved with."""
+        return Plan.model_construct(anchor=self.anchor, buckets=[*self.buckets, *buckets], interview=self.interview)
+
     def needs(self, bucket: Bucket) -> list[str]:
         prover = next(other.id for other in self.buckets if other.prover)
         return [] if bucket.prover else list(dict.fromkeys([prover, *bucket.depends_on]))

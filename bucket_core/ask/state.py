@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import StrEnum
+from itertools import count
 from pathlib import Path
 from typing import Literal
 
@@ -11,7 +12,7 @@ from pydantic import BaseModel
 from ..project.settings import read_text
 from ..store.journal import Journal
 from ..system.errors import BucketError
-from .plan import Plan
+from .plan import Bucket, Plan
 
 HaltKind = Literal["drift", "decision", "failure"]
 
@@ -50,7 +51,32 @@ class Build(BaseModel):
     halt: Stop | None = None
     verdict: str = ""
     rejected: bool = False
+    review: str = ""
+    """All that the judge said of the whole."""
     follow_ups: list[str] = []
+    repairs: list[Bucket] = []
+    """One for each time that a person went on after the whole was rejected."""
+
+    @property
+    def with_repairs(self) -> Plan:
+        return self.plan.with_more(self.repairs)
+
+    def add_repair(self, answer: str) -> None:
+        """The judge's objections are told to the agent as what a person said is, and are no part of any spec."""
+        earlier = [bucket.id for bucket in self.with_repairs.buckets]
+        name = next(name for number in count(1) if (name := f"repair-{number}") not in earlier)
+        done = ["What the judge held against the whole is put right, as far as the person agrees with it"]
+        self.repairs.append(Bucket(id=name, title="Make the whole serve the anchor", done=done, depends_on=earlier))
+        objection = f"The judge rejected the whole:\n{self.review or self.verdict}"
+        self.answers.append(f"{objection}\nThe answer: {answer or 'Put that right.'}")
+        self.verdict, self.rejected = "", False
+
+    def carry_over(self, earlier: Build) -> None:
+        """From the build of the plan as it was before an edit."""
+        ours = {self.plan.task_id(bucket.id) for bucket in self.plan.buckets}
+        kept = [bucket.id for bucket in earlier.plan.buckets if earlier.plan.task_id(bucket.id) in ours]
+        self.entries = {name: earlier.entries[name] for name in kept if name in earlier.entries}
+        self.answers = earlier.answers if kept else []
 
     def entry(self, bucket_id: str) -> Entry:
         return self.entries.setdefault(bucket_id, Entry())

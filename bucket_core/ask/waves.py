@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..attempt.replies import Reply
+from ..attempt.replies.accounts import gist
 from ..model import results
 from ..model.events import Planned
-from ..model.job import Assignment, Question
+from ..model.job import Assignment
 from ..model.report import Outcome
 from ..model.state import Ending, Policy, Stage
 from ..rules.effects import Announce
@@ -17,12 +17,11 @@ from ..run.feeder import TICK
 from ..run.preflight import preflight
 from ..run.runner import Runner
 from ..system.control import Stopped
-from ..system.errors import Halt
-from ..system.text import one_line, tail
 from .folder import FolderWorkers
 from .in_place import InPlace, dirty_paths, root_commit
 from .plan import Bucket
 from .state import Build, HaltKind, Rung, Stop
+from .whole import judge_whole
 
 HALTS: dict[Ending | None, HaltKind] = {
     Ending.DRIFTED: "drift",
@@ -36,7 +35,7 @@ class Waves:
     """A plan has no tasks beyond those that its run reports."""
 
     def __init__(self, runner: Runner, build: Build) -> None:
-        self.runner, self.control, self.build, self.plan = runner, runner.control, build, build.plan
+        self.runner, self.control, self.build, self.plan = runner, runner.control, build, build.with_repairs
         self.buckets = {self.plan.task_id(bucket.id): bucket for bucket in self.plan.buckets}
         self.verifier = runner.verifier()
         self.in_place: InPlace | None = None
@@ -127,6 +126,9 @@ class Waves:
             if runner.config.verify:
                 self.verifier.check_base(runner.project.checks(wave[0].task) or ())
         departures = self._run(wave)
+        if buckets[0] in self.build.repairs and departures and departures[0].assignment.state.changed_nothing:
+            self._drop_repair(departures[0].assignment)
+            return True
         for departure in departures:
             self._enter_in_log(departure.assignment)
         if not self.in_place:
@@ -134,6 +136,14 @@ class Waves:
         self._stop_if_unfinished(departures)
         self.build.save(runner.journal)
         return all(map(self._is_built, buckets))
+
+    def _drop_repair(self, assignment: Assignment) -> None:
+        """The person's answer may have been that nothing is wrong, so the judge weighs that instead."""
+        bucket = self.buckets.pop(assignment.id)
+        self.build.repairs.remove(bucket)
+        self.build.entries.pop(bucket.id, None)
+        news = Announce(Outcome.SKIPPED, "its agent found nothing to change")
+        self.runner.bookkeeper.announce(assignment.task, assignment.state, news)
 
     def _assignment(self, bucket: Bucket) -> Assignment:
         config, task = self.runner.config, self.plan.task(bucket)
@@ -174,14 +184,25 @@ class Waves:
                 for assignment in built:
                     engine.postpone(assignment, "built, and waits for the rest of its wave")
             if engine.busy:
-                departures += engine.turn(TICK)
+                for departure in engine.turn(TICK):
+                    if self._goes_on(departure):
+                        unstarted.append(next(a for a in wave if a.id == departure.assignment.id))
+                    else:
+                        departures.append(departure)
         return departures
+
+    def _goes_on(self, departure: Departure) -> bool:
+        """Whether its agent ran out of time after making progress, and the run has time left."""
+        if not isinstance(departure.result, results.TimedOut) or departure.assignment.state.stage is not Stage.READY:
+            return False
+        self.runner.check_limits()
+        return not self.control.stopping.is_set()
 
     def _enter_in_log(self, assignment: Assignment) -> None:
         state, attempt = assignment.state, assignment.state.attempt
         entry = self.build.entry(self.buckets[assignment.id].id)
         entry.notes += [note for note in attempt.notes if note not in entry.notes]
-        entry.built, entry.verified = one_line(attempt.summary.partition("\n")[0]), list(attempt.passed)
+        entry.built, entry.verified = gist(attempt.summary), list(attempt.passed)
         entry.drift = state.reason if state.stage is Stage.BLOCKED and state.ending is Ending.DRIFTED else ""
         if state.stage is Stage.DONE:
             entry.done = "yes"
@@ -219,16 +240,5 @@ class Waves:
         runner = self.runner
         if not self.in_place:
             runner.pool.remove_unneeded("kept-ask-*")
-        if self.build.verdict:
-            return
-        context = {"template": "judge-whole", "anchor": self.plan.anchor, "buckets": self.plan.buckets}
-        result = runner.agents.ask(Question("judge", "ask", "" if self.in_place else runner.base.tip(), context))
-        if not result.ok:
-            raise Halt(f"every bucket is built, but the judge of the whole failed: {tail(result.text, 1000)}")
-        reply = Reply(result.text, "")
-        self.build.follow_ups = [text for _, text in reply.tagged("FOLLOW-UP")]
-        self.build.verdict = "the judge gave no verdict"
-        if verdict := reply.verdict:
-            self.build.rejected = not verdict.approved
-            served = "serves the anchor" if verdict.approved else "does not serve the anchor"
-            self.build.verdict = f"{served}: {verdict.text}".removesuffix(": ")
+        if not self.build.verdict:
+            judge_whole(runner.agents, self.build, "" if self.in_place else runner.base.tip())

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from ..git.host import Host
 from ..model import results
-from ..model.agent import AgentResult, Failure
+from ..model.agent import AgentResult, Failure, Meters
 from ..model.config import Agent
 from ..model.events import PhaseFinished, PhaseStarted
 from ..model.job import Job, Question, Workers
@@ -17,9 +17,14 @@ from ..model.results import Result
 from ..system.control import Stopped
 from ..system.errors import Paused
 from ..system.text import tail
-from .budget import Budget
+from .availability import Availability
+from .budget import Budget, Share
+from .meters import caps_that_fail, meters_of
 
-LONGEST_NAP = 5
+LONGEST_NAP = 1
+REFUSALS = (Failure.LIMIT, Failure.OUTAGE, Failure.LOGIN)
+NOT_ITS_FAULT = (*REFUSALS, Failure.STOPPED)
+Call = TypeVar("Call", Job, Question)
 
 
 @dataclass
@@ -38,7 +43,7 @@ def timed(host: Host, subject: str, phase: str, slot: int) -> Iterator[Span]:
         finished = PhaseFinished(subject, phase, slot, started.time)
         if call := span.agent:
             # A call that was refused outright cost nothing, which is not the same as an unknown cost.
-            refused = not call.ok and not call.cost_usd and call.failure in (Failure.LIMIT, Failure.LOGIN)
+            refused = not call.ok and not call.cost_usd and not call.tokens and call.failure in REFUSALS
             finished = replace(finished, called_agent=not refused, cost_usd=call.cost_usd, tokens=call.tokens)
         host.emit(finished)
 
@@ -46,58 +51,78 @@ def timed(host: Host, subject: str, phase: str, slot: int) -> Iterator[Span]:
 class Agents:
     def __init__(self, host: Host, budget: Budget, workers: Workers) -> None:
         self.host, self.control, self.budget, self.workers = host, host.control, budget, workers
+        self.availability = Availability(host)
+        self._noticed: set[str] = set()
 
     def run_phase(self, job: Job, task_cost: float) -> Result:
-        if job.role:
-            agent = self._admit(job.role, job.task.executor)
-            job = replace(job, agent=agent, max_cost=self.budget.allowance(task_cost))
-        with timed(self.host, job.subject, job.role or job.stage, job.slot) as span:
+        if not job.role:
+            with timed(self.host, job.subject, job.stage, job.slot):
+                return self.workers.step(job)
+        with self._admitted(job, job.builder, task_cost) as (job, span):
             result = self.workers.step(job)
             span.agent = result.agent
-        if not result.agent:
-            return result
-        failure = self._count(job.agent, result.agent)
-        # Repeating the phase after a cost cap ends, since the cost has grown and is checked first.
-        reached_cap = failure is Failure.BUDGET and job.max_cost is not None and result.agent.cost_usd
-        if failure in (Failure.LIMIT, Failure.LOGIN) or reached_cap:
+        if result.agent and _is_to_be_repeated(job, result.agent):
             return results.Limited(work=result.work, agent=result.agent)
         return result
 
     def ask(self, question: Question, task_cost: float = 0) -> AgentResult:
-        """Repeated for as long as a usage limit is all that stops it."""
+        """Repeated while the run goes on and the agent is not at fault. Its cost is that of all those calls."""
+        spent, cap = 0.0, self.budget.config.max_task_cost
         while True:
-            agent = self._admit(question.role, None)
-            question = replace(question, agent=agent, max_cost=self.budget.allowance(task_cost))
-            with timed(self.host, question.subject, question.role, question.slot) as span:
+            with self._admitted(question, None, task_cost + spent) as (question, span):
                 result = span.agent = self.workers.answer(question)
-            failure = self._count(agent, result)
-            if failure not in (Failure.LIMIT, Failure.LOGIN) and not (
-                failure is Failure.BUDGET and self.budget.spent()
-            ):
-                return result
+            spent += result.cost_usd or 0
+            if not _is_to_be_repeated(question, result) or (cap is not None and task_cost + spent >= cap):
+                return result.model_copy(update={"cost_usd": spent or result.cost_usd})
+            question = replace(question, session=result.session or question.session)
 
-    def _admit(self, role: str, wanted: str | None) -> Agent:
+    @contextmanager
+    def _admitted(self, call: Call, builder: str | None, task_cost: float) -> Iterator[tuple[Call, Span]]:
+        """The call with its agent and its share. Whatever is put in the span is counted."""
+        assert call.role
+        agent, share = self._admit(call.role, builder, task_cost)
+        span, meters = Span(), None
+        try:
+            meters = meters_of(self.host.project, agent.executor)
+            with timed(self.host, call.subject, call.role, call.slot) as span:
+                yield replace(call, agent=agent, max_cost=share.cost, max_tokens=share.tokens), span
+        finally:
+            self.budget.settle(share, span.agent, has_prices=bool(meters and meters.cost))
+        if span.agent:
+            self._heed(agent, span.agent, meters)
+
+    def _admit(self, role: str, builder: str | None, task_cost: float) -> tuple[Agent, Share]:
         control = self.control
         while True:
             if control.frozen:
-                raise Paused(control.reason or "the run stopped first")
+                raise Paused("interrupted; its work is saved" if control.aborting.is_set() else control.reason)
             if reason := self.budget.spent():
                 control.stop(Stopped.BUDGET, reason)
                 raise Paused(f"the run {reason}")
-            agent, resumes = self.budget.choose(role, wanted)
-            if resumes <= time.time():
-                return agent
-            if (control.until is not None and resumes > control.until) or self.budget.hopeless(agent, resumes):
-                control.stop(Stopped.BUDGET, f"the usage limit of {agent.executor} outlasts this run")
-            if control.stopping.wait(min(resumes - time.time(), LONGEST_NAP)):
-                raise Paused(f"{agent.executor} is at its usage limit")
+            agent, seconds = self.availability.choose(role, builder)
+            if seconds:
+                self.availability.stop_if_hopeless(agent)
+                if control.stopping.wait(min(seconds, LONGEST_NAP)):
+                    raise Paused(f"{agent.executor or 'the executor'} is paused by a usage limit or an outage")
+            elif share := self.budget.reserve(task_cost, LONGEST_NAP):
+                return agent, share
 
-    def _count(self, agent: Agent, result: AgentResult) -> Failure | None:
-        self.budget.count(agent, result)
-        if result.ok:
-            return None
-        if result.failure is Failure.LIMIT:
-            self.budget.pause(agent, result.resets_at)
-        if result.failure is Failure.LOGIN:
+    def _heed(self, agent: Agent, result: AgentResult, meters: Meters | None) -> None:
+        self.availability.note(agent, result)
+        if not result.ok and result.failure is Failure.LOGIN:
             self.control.halt(f"{agent.executor} is not logged in: {tail(result.text, 500)}\nLog in and run again.")
-        return result.failure
+        notices = list(result.notices)
+        if result.ok and meters is None:
+            reported = Meters(result.cost_usd is not None, result.tokens is not None)
+            notices += caps_that_fail(self.host.project, agent.executor, reported)
+        for text in notices:
+            if text not in self._noticed:
+                self._noticed.add(text)
+                self.host.notice(text)
+
+
+def _is_to_be_repeated(call: Job | Question, result: AgentResult) -> bool:
+    """Repeating a call that reached its share ends, since it has used something, and the caps are checked first."""
+    if result.ok or result.failure is not Failure.BUDGET:
+        return not result.ok and result.failure in NOT_ITS_FAULT
+    return bool((call.max_cost is not None and result.cost_usd) or (call.max_tokens is not None and result.tokens))

@@ -11,13 +11,14 @@ from ..model.agent import AgentResult
 from ..model.job import Question
 from ..model.results import Defined
 from ..model.task import AUTONOMOUS, Gap, Task, TaskUpdate
-from ..rules.readiness import fillable, find_gaps
+from ..rules.readiness import CRITERIA, GOAL, fillable, find_gaps
 from ..rules.spec import NOTE, Spec
 from ..store.tasks import TaskWriter
 from ..system.git import Git
 from ..system.globs import from_top, matches
 from ..system.text import tail
-from .replies import Reply
+from .replies.drafts import DefinitionForm, read_definition
+from .replies.forms import schema_of
 
 
 def existing_in(git: Git, commit: str | None) -> Callable[[str], bool]:
@@ -57,17 +58,18 @@ class Definer:
 
     def auto_define(self, task: Task, commit: str | None, ask: Callable[[Question], AgentResult]) -> Defined:
         """One agent call, whose answer is written into the task."""
-        context = {"gaps": self.gaps(task, commit)}
-        result = ask(Question("define", task, commit or self.writer.base.tip(), context))
+        gaps, schema = self.gaps(task, commit), schema_of(DefinitionForm)
+        result = ask(Question("define", task, commit or self.writer.base.tip(), {"gaps": gaps}, schema=schema))
         if not result.ok:
             return Defined(False, f"Auto-define failed: {tail(result.text, 1000)}", agent=result)
-        if unknown := Reply(result.text, "").first("INSUFFICIENT"):
+        markdown, unknown = read_definition(result, [*GOAL, *CRITERIA, *(gap.section for gap in gaps if gap.section)])
+        if unknown:
             return Defined(False, f"Auto-define could not tell: {tail(unknown, 1000)}", agent=result)
         # The spec is read again, because a person may have written in it while the agent worked.
         current = self.source.view(task.id)
         texts: dict[str, str] = {}
         if current and current.autonomy == AUTONOMOUS:
-            texts = fillable(Spec(current.body), self.gaps(current, commit), result.text)
+            texts = fillable(Spec(current.body), self.gaps(current, commit), markdown)
         if current and texts:
             note = f"AUTO-DEFINED: on {date.today()} an agent wrote {', '.join(texts)}. Check the spec too."
             self.write(current, texts, "" if NOTE.search(current.body) else note)

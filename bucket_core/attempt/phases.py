@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from typing import Protocol
 
@@ -11,17 +11,21 @@ from ..git.saving import NotSaved, SubmoduleWork, Withheld
 from ..git.shell import Shell
 from ..model import results
 from ..model.agent import AgentResult, Failure
+from ..model.change import Objection
 from ..model.job import Job
 from ..model.results import Position, Result, Work
 from ..model.state import Stage
 from ..rules.describing import of_step
 from ..rules.messages import written
-from ..system.text import listing, tail
+from ..system.text import ends_of, listing, tail
 from ..verify.commands import commands_for, verify
+from ..verify.failure_log import log_of
 from .executing import call_agent
-from .replies import Reply
+from .replies.accounts import AccountForm, BucketForm, read_account
+from .replies.forms import schema_of
+from .replies.reviews import JudgementForm, ReviewForm, read_review
 
-MOST_NOTES = 50
+LONGEST_ACCOUNT = 8000
 MOST_REWRITES = 3
 """How often verify may change the files, as one formatter after another does, before it must leave them be."""
 
@@ -35,7 +39,10 @@ class Place(Protocol):
     def catch_up(self, onto: str, message: str) -> None: ...
     def merge(self, onto: str, message: str) -> list[str]: ...
     def set_up(self, lines: list[str], for_verify: bool = False) -> None: ...
-    def begin(self, onto: str, message: str, own_file: str | None) -> None: ...
+    def fingerprint(self) -> str: ...
+    def changed_since(self, tip: str) -> list[str]: ...
+    def for_looking(self) -> AbstractContextManager[Shell]: ...
+    def begin(self, onto: str, message: str, own_file: str | None, reviewing: bool = False) -> None: ...
     def save(self, finished: bool = True) -> None: ...
     def start_afresh(self, commit: str = "") -> None: ...
     def after_verify(self) -> list[str]: ...
@@ -53,6 +60,16 @@ def _message(job: Job, step: str) -> str:
     return written(of_step(job.task, step), job.style, job.task)
 
 
+def _summary(call: AgentResult) -> str:
+    return ends_of(read_account(call).summary, LONGEST_ACCOUNT)
+
+
+def _form_for(job: Job) -> type:
+    if job.stage is Stage.REVIEW:
+        return JudgementForm if "anchor" in job.context else ReviewForm
+    return BucketForm if "anchor" in job.context else AccountForm
+
+
 class Phases:
     """Runs one task's phases in one place, and reports what happened. It never chooses what comes next."""
 
@@ -60,7 +77,8 @@ class Phases:
         self.place = place
         self._agent: AgentResult | None = None
         self._edited = self._rewritten = False
-        self._notes: list[tuple[str, str]] = []
+        self._notes: tuple[tuple[str, str], ...] = ()
+        self._flags: tuple[Objection, ...] = ()
 
     def run(self, job: Job) -> Result:
         phases = {
@@ -70,25 +88,26 @@ class Phases:
             Stage.REVIEW: self.review,
             Stage.RESOLVE: self.resolve,
         }
-        self._agent, self._edited, self._rewritten, self._notes = None, False, False, []
+        self._agent, self._edited, self._rewritten, self._notes, self._flags = None, False, False, (), ()
         with self.place.shell.logging(job.task.id, job.role or job.stage):
             try:
                 result = phases[job.stage](job)
             except _Ended as ended:
                 result = ended.result
             except Withheld as error:
-                result = results.Withheld(str(error), tail(self._agent.text, 2000) if self._agent else "")
+                result = results.Withheld(str(error), _summary(self._agent) if self._agent else "")
             except SubmoduleWork as error:
                 result = results.Broken(str(error))
             except NotSaved as error:
                 result = results.HookRefused(str(error))
-        work = Work(Position(self.place.tip, job.onto), self._edited, tuple(self._notes), self._rewritten)
+        work = Work(Position(self.place.tip, job.onto), self._edited, self._notes, self._rewritten, self._flags)
         return replace(result, work=work, agent=self._agent)
 
     def implement(self, job: Job) -> Result:
         self.place.catch_up(job.onto, _message(job, "resolve"))
         self._try_to_set_up(job)
-        return results.Built(tail(self._call_agent(job).text, 2000))
+        log = log_of(self.place.shell, job.task.id, str(job.context.get("last_failure", "")))
+        return results.Built(_summary(self._call_agent(job, log=log)))
 
     def verify(self, job: Job) -> Result:
         if job.control:
@@ -127,18 +146,16 @@ class Phases:
     def fix(self, job: Job) -> Result:
         self.place.catch_up(job.onto, _message(job, "resolve"))
         self._try_to_set_up(job)
-        self._call_agent(job)
-        return results.Fixed()
+        log = log_of(self.place.shell, job.task.id, str(job.context["failure"]))
+        return results.Fixed(_summary(self._call_agent(job, log=log)))
 
     def review(self, job: Job) -> Result:
         self._try_to_set_up(job)
-        reply = self._call_agent(job)
-        verdict = reply.verdict
-        if not verdict:
-            return results.Failed(f"the {job.role} gave no verdict. It said: {tail(reply.text, 1000) or 'nothing'}")
-        if not verdict.approved:
-            return results.Rejected(f"the {job.role} rejected it: {tail(verdict.text or reply.text, 2000)}")
-        return results.Approved(f"approve {verdict.text}".strip())
+        call = self._call_judge(job) if job.role == "judge" else self._call_agent(job)
+        review = read_review(call, is_second_ask=bool(job.context.get("unclear")))
+        if review.approved is None:
+            return results.Unclear(review)
+        return results.Approved(review) if review.approved else results.Rejected(review)
 
     def resolve(self, job: Job) -> Result:
         self._try_to_set_up(job)
@@ -154,25 +171,44 @@ class Phases:
         with suppress(SetupError):
             self._set_up(job)
 
-    def _call_agent(self, job: Job, **values: object) -> Reply:
+    def _call_agent(self, job: Job, **values: object) -> AgentResult:
         """Whatever the agent did is saved, however the call ends."""
-        before = self.place.tip
-        self.place.begin(job.onto, _message(job, job.stage), job.task.path)
+        place, reviewing = self.place, job.stage is Stage.REVIEW
+        before, fingerprint = place.tip, place.fingerprint()
+        place.begin(job.onto, _message(job, job.stage), job.task.path, reviewing)
         try:
-            self._agent, reply = call_agent(self.place.shell, job, verify=[c.run for c in job.checks], **values)
+            call = self._call(place.shell, job, values)
         finally:
             not_saved = self._save(before)
-        if not self._agent.ok:
-            kind = results.TimedOut if self._agent.failure is Failure.TIMEOUT else results.AgentFailed
-            raise _Ended(kind(f"the {job.role} agent failed: {tail(reply.text)}"))
-        self._notes = reply.tagged("DECISION", "DEVIATION", "FOLLOW-UP")[:MOST_NOTES]
-        if "anchor" in job.context and (drift := reply.first("DRIFT")):
-            raise _Ended(results.Drifted(tail(drift)))
-        if reply.question:
-            raise _Ended(results.Asked(tail(reply.question)))
+        if reviewing and (paths := place.changed_since(before)):
+            text = place.shell.host.shown(f"the reviewer edited {listing(paths, 20)}, and no other agent reviewed that")
+            self._flags = (Objection("note", text, kind="reviewer-edited"),)
+        self._end_if_it_stopped(job, call, made_progress=not call.ok and place.fingerprint() != fingerprint)
         if not_saved:
             raise not_saved
-        return reply
+        return call
+
+    def _call_judge(self, job: Job) -> AgentResult:
+        with self.place.for_looking() as shell:
+            call = self._call(shell, job, {})
+        self._end_if_it_stopped(job, call, made_progress=False)
+        return call
+
+    def _call(self, shell: Shell, job: Job, values: dict[str, object]) -> AgentResult:
+        self._agent = call_agent(shell, job, schema_of(_form_for(job)), verify=[c.run for c in job.checks], **values)
+        return self._agent
+
+    def _end_if_it_stopped(self, job: Job, call: AgentResult, made_progress: bool) -> None:
+        if not call.ok:
+            reason = f"the {job.role} agent failed: {tail(call.text)}"
+            timed_out = call.failure is Failure.TIMEOUT
+            raise _Ended(results.TimedOut(reason, made_progress) if timed_out else results.AgentFailed(reason))
+        account = read_account(call)
+        self._notes = account.notes
+        if "anchor" in job.context and account.drift:
+            raise _Ended(results.Drifted(ends_of(account.drift, 4000)))
+        if account.question:
+            raise _Ended(results.Asked(ends_of(account.question, 4000)))
 
     def _save(self, before: str) -> NotSaved | None:
         """The agent's own failure or question is the greater news, so this is only returned."""

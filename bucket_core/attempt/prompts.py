@@ -27,6 +27,11 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
+def quoted(text: str) -> str:
+    """For what another agent said, so that none of its tagged lines can pass for the reader's own."""
+    return "\n".join(f"> {line}".rstrip() for line in text.strip().splitlines())
+
+
 @cache
 def _templates(presets: tuple[Path, ...]) -> jinja2.Environment:
     import jinja2
@@ -35,7 +40,7 @@ def _templates(presets: tuple[Path, ...]) -> jinja2.Environment:
     own = jinja2.FileSystemLoader([folder / "prompts" for folder in reversed(presets)], encoding="utf-8-sig")
     loader = jinja2.ChoiceLoader([own, shipped, jinja2.PrefixLoader({"bucket": shipped})])
     environment = jinja2.Environment(loader=loader, trim_blocks=True, undefined=jinja2.StrictUndefined)
-    environment.filters["fenced"] = fenced
+    environment.filters.update(fenced=fenced, quoted=quoted)
     return environment
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -24,11 +25,20 @@ from .ask_screens import RUNGS, gate_screen, report_screen
 from .options import json_option, limit_options
 from .output import say, say_json, warn
 from .running import detached
+from .typing_in import read_answer
+
+AGREEMENT = re.compile(r"(?:(?:yes|ok|okay|sure|please|thanks|looks|good|great|fine|go|ahead|do|build|it|approve)\W*)+")
+"""Words that ask for no change, and so are worth no agent call. Only `approve` approves."""
 
 
 @click.command()
 @click.argument("text", metavar="[IDEA]", required=False, default="")
-@click.option("--plan", "file", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Start from a plan.")
+@click.option(
+    "--plan",
+    "file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Start from a plan. IDEA is then a change to make to it.",
+)
 @click.option("--approve", is_flag=True, help="You have read the plan in --plan, and approve it.")
 @click.option("--resume", is_flag=True, help="Go on with the approved plan. Give your answer in place of IDEA.")
 @click.option("--save-tasks", is_flag=True, help="Write the approved plan as tasks, and build nothing now.")
@@ -59,6 +69,7 @@ def ask(
 
     \b
     A plan is TOML, with 3 to 7 buckets of which one is the prover:
+      interview     optional, and first: a list of ["question", "answer"] pairs
       [anchor]      goal, decision, success
       [[buckets]]   id, title, done (a list), depends_on (ids), prover (true or false)
     """
@@ -68,7 +79,9 @@ def ask(
         raise click.UsageError("--resume goes on building as before, so it takes neither --save-tasks nor --rung")
     if detach and not (approve or resume):
         raise click.UsageError("--detach needs --approve or --resume")
-    if sum(map(bool, (file, resume or text, report or save_follow_ups))) > 1:
+    if approve and text:
+        raise click.UsageError("--approve takes no change: only a plan that you have seen can be approved")
+    if sum(map(bool, (file or (text and not resume), resume, report or save_follow_ups))) > 1:
         raise click.UsageError("give one of an idea, --plan, --resume, --report and --save-follow-ups")
     project = _with_an_agent(overrides)
     if save_follow_ups:
@@ -87,14 +100,17 @@ def ask(
     chosen = asking.rung_for(project, rung)
     if not file:
         warn(f"Rung: {RUNGS[chosen]}")
-    draft = asking.read_plan(file) if file else asking.draft_plan(project, _idea(text), interview=_interview, rung=rung)
+    if not file:
+        draft = asking.draft_plan(project, _idea(text), interview=_interview, rung=rung)
+    else:
+        draft = asking.revise_plan(project, file, text, rung=rung) if text else asking.read_plan(file)
     earlier = asking.approved_build(project, draft.plan)
-    plan = draft.plan if approve or earlier else _gate(draft.plan, draft.file, chosen, as_json)
-    if plan and save_tasks:
-        _saved(asking.save_plan_as_tasks(project, Draft(plan, draft.file)), as_json)
-    elif plan:
+    approved = draft if approve or earlier else _gate(project, draft, chosen, as_json)
+    if approved and save_tasks:
+        _saved(asking.save_plan_as_tasks(project, approved), as_json)
+    elif approved:
         warn(f"Building. Rung: {RUNGS[earlier.rung if earlier else chosen]}")
-        _show(asking.build_plan(project, draft._replace(plan=plan), rung=rung, until=until), as_json)
+        _show(asking.build_plan(project, approved, rung=rung, until=until), as_json)
 
 
 def _with_an_agent(overrides: dict[str, Any]) -> Project:
@@ -105,47 +121,44 @@ def _with_an_agent(overrides: dict[str, Any]) -> Project:
     return project
 
 
-def _read_line(prompt: str) -> str:
-    if sys.stdin.isatty():
-        return str(click.prompt(prompt, default="", show_default=False, prompt_suffix=" ", err=True)).strip()
-    return sys.stdin.readline().strip()
-
-
 def _idea(text: str) -> str:
-    if not (text := text.strip() or _read_line("Describe what you want built:")):
+    if not (text := text.strip() or read_answer("Describe what you want built:")):
         raise click.UsageError('describe the idea: bucket ask "what you want built"')
     return text
 
 
 def _interview(questions: list[str]) -> list[str]:
     warn("\n" + "".join(f"{number}. {question}\n" for number, question in enumerate(questions, 1)))
-    return [_read_line(f"Answer {number}:") for number in range(1, len(questions) + 1)]
+    return [read_answer(f"Answer {number}:") for number in range(1, len(questions) + 1)]
 
 
-def _gate(plan: Plan, file: Path, rung: Rung, as_json: bool) -> Plan | None:
-    """The plan that a person approved, which may be an edited one."""
-    later = f"Nothing was built. To build it: bucket ask --plan {shlex.quote(str(file))} --approve"
+def _gate(project: Project, draft: Draft, rung: Rung, as_json: bool) -> Draft | None:
+    """The plan that a person approved, which may be a changed one."""
     if as_json:
-        say_json({"approved": False, "file": str(file), "plan": plan.model_dump()})
+        say_json({"approved": False, "file": str(draft.file), "plan": draft.plan.model_dump()})
         return None
-    say("\n" + gate_screen(plan, rung) + "\n")
-    draft = read_text(file)
+    say("\n" + gate_screen(draft.plan, rung) + "\n")
+    text = read_text(draft.file)
     while sys.stdin.isatty() and sys.stdout.isatty():
-        choice = _read_line("[a]pprove, [e]dit or [c]ancel?").lower()
+        typed = read_answer("Say what to change, or [a]pprove, [e]dit or [c]ancel?")
+        choice, shown = typed.lower().rstrip(".!"), draft
         if choice in ("a", "approve", "y", "yes"):
-            return plan
-        if choice in ("c", "cancel", "n", "no"):
+            return draft
+        if choice in ("c", "cancel", "n", "no", "q", "quit"):
             break
-        if choice in ("e", "edit"):
-            draft = click.edit(draft, extension=".toml", require_save=False) or draft
-            try:
-                plan = Plan.parse(draft.removeprefix("\ufeff"), "the edited plan")
-            except BucketError as error:
-                warn(f"{error}\nEdit again to fix it. Until then, the plan is the one shown above.")
-                continue
-            write_atomic(file, draft.encode())
-            say("\n" + gate_screen(plan, rung) + "\n")
-    say(later)
+        try:
+            if choice in ("e", "edit"):
+                text = click.edit(text, extension=".toml", require_save=False) or text
+                draft = draft._replace(plan=Plan.parse(text.removeprefix("\ufeff"), "the edited plan"))
+                write_atomic(draft.file, text.encode())
+            elif " " in choice and not AGREEMENT.fullmatch(choice):
+                draft = asking.revise_plan(project, draft, typed, rung=rung)
+                text = read_text(draft.file)
+        except BucketError as error:
+            warn(f"{error}\nEdit again, or say what to change. Until then, the plan is the one shown above.")
+        if draft is not shown:
+            say("\n" + gate_screen(draft.plan, rung) + "\n")
+    say(f"Nothing was built. To build it: bucket ask --plan {shlex.quote(str(draft.file))} --approve")
     return None
 
 

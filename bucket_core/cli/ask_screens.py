@@ -23,10 +23,10 @@ def _anchor(anchor: Anchor) -> list[str]:
 
 def gate_screen(plan: Plan, rung: Rung) -> str:
     lines, width = [*_anchor(plan.anchor), "Buckets"], max(len(bucket.id) for bucket in plan.buckets)
-    for bucket in plan.buckets:
+    for number, bucket in enumerate(plan.buckets, 1):
         needs = "proves the idea" if bucket.prover else f"after {', '.join(plan.needs(bucket))}"
-        lines.append(f"  {bucket.id:<{width}}  {one_line(bucket.title, 2000)} ({needs})")
-        lines.append(f"  {'':<{width}}    done: {one_line('; '.join(bucket.done), 10_000)}")
+        lines.append(f"  {number}. {bucket.id:<{width}}  {one_line(bucket.title, 2000)} ({needs})")
+        lines.append(f"     {'':<{width}}    done: {one_line('; '.join(bucket.done), 10_000)}")
     waves = " | ".join(f"wave {number}: {', '.join(b.id for b in wave)}" for number, wave in enumerate(plan.waves))
     return "\n".join(
         [*lines, "", f"Order: {waves}", f"Rung: {RUNGS[rung]}", "", CONTRACT.format(count=len(plan.buckets))]
@@ -35,7 +35,7 @@ def gate_screen(plan: Plan, rung: Rung) -> str:
 
 def report_screen(build: Build) -> str:
     lines = [*_anchor(build.plan.anchor), "Progress"]
-    for bucket in build.plan.buckets:
+    for bucket in build.with_repairs.buckets:
         entry = build.entry(bucket.id)
         deviations = "; ".join(text for name, text in build.notes("DEVIATION") if name == bucket.id)
         lines.append(f"  {bucket.id} {one_line(bucket.title)}: done: {entry.done}")
@@ -51,6 +51,8 @@ def report_screen(build: Build) -> str:
     elif not build.verdict:
         lines += ["", "Paused. To go on: bucket ask --resume"]
     lines += ["", f"Verdict: {build.verdict or 'none yet, as the plan is not fully built'}"]
+    if build.rejected and build.verdict:
+        lines.append('To have that put right, and the whole judged again: bucket ask --resume "your advice"')
     if follow_ups := build.all_follow_ups():
         lines += [
             "",

@@ -22,6 +22,8 @@ def _conclude(definition: Definition) -> None:
         raise SystemExit(1)
     if task.status != READY:
         say(f"The loop takes it once its status is {READY}.")
+    if task.auto_defined:
+        say("The spec is auto-defined: an agent wrote part of it, so its work ends as a pull request.")
     say(f"ENSURE-READY-OK: {task.id}")
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import PurePosixPath
 
 from ..system.files import delete
@@ -11,6 +13,7 @@ from .base import Refused
 from .repair import CLOCK_SLACK
 from .saving import Lease, Saver, modified, move_branch
 from .shelf import Shelf
+from .shell import Shell
 from .status import reflog_of
 from .worktree import Worktree
 
@@ -44,17 +47,32 @@ class Branch:
         self.worktree.switch(commit or self.tip, None if commit else self.name)
         self._after_verify = ""
 
-    def begin(self, onto: str, message: str, own_file: str | None = None) -> None:
+    def fingerprint(self) -> str:
+        """It changes with the files, whether they are on the branch or on the shelf."""
+        return f"{self.repo.tree(self.tip)} {Shelf(self.host, self.task_id).fingerprint()}"
+
+    def changed_since(self, tip: str) -> list[str]:
+        return self.repo.changed(tip, self.tip) if tip != self.tip else []
+
+    @contextmanager
+    def for_looking(self) -> Iterator[Shell]:
+        """For an agent whose edits are thrown away. There is no lease, so a restart throws them away too."""
+        self.worktree.copies.lend_agent_files()
+        self.worktree.clean = False
+        yield self.shell
+        self.start_afresh()
+
+    def begin(self, onto: str, message: str, own_file: str | None = None, reviewing: bool = False) -> None:
         """Call before an agent runs."""
         self.worktree.copies.lend_agent_files()
-        self.take_lease(onto, message, own_file)
+        self.take_lease(onto, message, own_file, reviewing)
         self.worktree.nested.note_state()
         shelf = Shelf(self.host, self.task_id)
         if not (self.worktree.private.folder / "MERGE_HEAD").exists():
             shelf.lay_out(self.worktree)
             shelf.clear()
 
-    def take_lease(self, onto: str, message: str, own_file: str | None = None) -> None:
+    def take_lease(self, onto: str, message: str, own_file: str | None = None, reviewing: bool = False) -> None:
         lease = Lease(
             task_id=self.task_id,
             branch=self.name,
@@ -62,6 +80,7 @@ class Branch:
             onto=onto,
             subject=self.host.shown(message),
             own_file=own_file,
+            reviewing=reviewing,
             conflicts=self._conflicts,
             since=time.time() - CLOCK_SLACK,
             index=modified(self.worktree.private.folder / "index"),

@@ -12,9 +12,9 @@ from ..model.task import Task
 from ..rules.describing import of_step
 from ..rules.messages import alternatives, opposite, style_of, written
 from ..system.errors import Halt
+from ..system.excerpt import excerpt
 from ..system.files import admin_dir
 from ..system.git import GitError, Result, literal
-from ..system.text import tail
 from .base import Base
 from .merges import trial_merge
 from .objects import read_commit
@@ -116,7 +116,7 @@ class Committer:
             raise HookRefusal(f"a commit hook refuses it: {self._said(result)}")
 
     def _said(self, result: Result) -> str:
-        return self.host.shown(tail(result.output))
+        return excerpt(self.host.shown(result.output))
 
     def _brought_back(self, worktree: Worktree, tree: str, parents: list[str], result: Result) -> str:
         commit = worktree.head()

@@ -12,10 +12,11 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from ..system.errors import BucketError
-from ..system.files import pieces
+from ..system.excerpt import excerpt
+from ..system.files import delete, pieces
 from ..system.git import literal
 from ..system.secrets import Search
-from ..system.text import listing, tail
+from ..system.text import listing
 from .base import Refused
 from .host import Host
 from .shelf import RESCUED, Shelf, rescue, task_ref
@@ -54,6 +55,8 @@ class Lease(BaseModel):
     """The message for the commit of whatever the agent leaves uncommitted."""
     own_file: str | None = None
     """The task's file, whose edits are dropped."""
+    reviewing: bool = False
+    """A new file is then scratch, unless the agent has given it to git."""
     conflicts: dict[str, int] = {}
     """The paths that Bucket left in conflict, each with its modification time."""
     index: int = 0
@@ -108,7 +111,7 @@ class Saver:
             show_hidden_edits(self.git)
         in_submodules = self._set_submodules_aside()
         worktree.nested.follow_index()
-        state = self._drop_unresolved_merge(self._flattened(), finished)
+        state = self._drop_unresolved_merge(self._without_scratch(self._flattened()), finished)
         head = self._commit_leftovers(state)
         if state.branch != lease.branch or not self.git.contains(head, lease.pin):
             head = self._restore(head)
@@ -168,6 +171,24 @@ class Saver:
             if not self.worktree.nested.flatten([*state.paths, *committed], self.lease.task_id):
                 return state
 
+    def _without_scratch(self, state: Status) -> Status:
+        paths = [path for path in state.untracked if path not in self.worktree.copies.stamps]
+        if not self.lease.reviewing or not paths:
+            return state
+        folder = self._keep_aside(paths, "review")
+        for path in paths:
+            delete(self.worktree.path / path)
+        self._notice(f"its reviewer left {listing(paths)} uncommitted. That does not land, and is kept in {folder}")
+        return self.worktree.status()
+
+    def _keep_aside(self, paths: list[str], name: str) -> Path:
+        folder = self.host.rescue_path(f"{self.lease.task_id}-{name}")
+        for path in paths:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            with suppress(OSError):  # a socket, say
+                shutil.copy2(self.worktree.path / path, folder / path, follow_symlinks=False)
+        return folder
+
     def _drop_unresolved_merge(self, state: Status, finished: bool) -> Status:
         """Committing a half-resolved merge would silently pick one side."""
         lease, top = self.lease, self.worktree.path
@@ -199,7 +220,8 @@ class Saver:
             tried, tree = tree, self.worktree.stage_all()
             if "timed out" in result.errors or tree == tried:
                 break
-        self.lease.rejected, self._rejection = self.lease.rejected or (tree, head), tail(self.host.shown(result.output))
+        self.lease.rejected = self.lease.rejected or (tree, head)
+        self._rejection = excerpt(self.host.shown(result.output))
         self._reset()
         return head
 
@@ -292,11 +314,7 @@ class Saver:
         paths = [path for path in written if (self.worktree.path / path).lstat().st_ctime >= self.lease.since]
         if not paths:
             return
-        folder = self.host.rescue_path(f"{self.lease.task_id}-files")
-        for path in paths:
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            with suppress(OSError):  # a socket, say
-                shutil.copy2(self.worktree.path / path, folder / path, follow_symlinks=False)
+        folder = self._keep_aside(paths, "files")
         self._notice(
             f"its agent wrote {listing(paths)}, among files that were copied in or made by setup. "
             f"That is not committed, and is kept in {folder}"

@@ -7,8 +7,8 @@ import re
 from hashlib import file_digest, sha256
 from pathlib import Path
 
+from ..system.excerpt import excerpt
 from ..system.git import literal
-from ..system.text import tail
 from .copies import Copies, SetupError
 from .nested import Nested
 from .outputs import Outputs, Stamps, stamp_of
@@ -23,7 +23,7 @@ MANIFESTS = ("package.json", "pyproject.toml", "requirements.txt", "setup.py", "
 def run_setup(shell: Shell, lines: list[str]) -> None:
     for line in lines:
         if (done := shell.line(line)).code:
-            raise SetupError(f"setup failed: `{line}`\n{tail(done.stdout)}")
+            raise SetupError(f"setup failed: `{line}`\n{excerpt(done.stdout)}")
 
 
 class Setup:

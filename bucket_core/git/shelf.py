@@ -53,7 +53,10 @@ class Shelf:
 
     @property
     def holds_edits(self) -> bool:
-        return bool(self._packs() or self.repo.resolve(self._saved))
+        return bool(self.fingerprint())
+
+    def fingerprint(self) -> str:
+        return "".join([self.repo.resolve(self._saved) or "", *(file.stem for file in self._packs())])
 
     def _packs(self) -> list[Path]:
         return list(self._folder.glob("*.pack"))

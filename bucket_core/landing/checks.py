@@ -10,10 +10,8 @@ from ..git.host import Host
 from ..model.change import Change, Objection
 from ..model.job import Assignment
 from ..model.results import Checked
+from ..rules.review_patch import for_review, large_files
 from ..system.globs import matches
-
-LARGEST_PATCH = 400_000
-"""For a reviewer. Plugins get all of it."""
 
 
 class ChangeChecker:
@@ -28,10 +26,17 @@ class ChangeChecker:
             objections = self.project.plugins.gather(
                 "bucket_check_change", Objection, config=self.project.config, change=change
             )
-        if len(patch) > LARGEST_PATCH:
-            patch = f"{patch[:LARGEST_PATCH]}\n[cut here; see all of it with: git diff {base}...{commit}]"
+        patch = for_review(patch, self._marked_generated(large_files(patch)), f"git diff {base}...{commit}")
         shown = (
             replace(objection, reason=self.host.shown(objection.reason).strip() or objection.action)
             for objection in objections
         )
         return Checked(tuple(paths), tuple(dict.fromkeys(shown)), patch)
+
+    def _marked_generated(self, paths: list[str]) -> set[str]:
+        """By the attributes in the user's checkout, which the change itself cannot set."""
+        if not paths:
+            return set()
+        asked = "".join(f"{path}\0" for path in paths)
+        fields = self.host.git.run("check-attr", "-z", "--stdin", "linguist-generated", stdin=asked).text.split("\0")
+        return {path for path, value in zip(fields[::3], fields[2::3], strict=False) if value in ("set", "true")}

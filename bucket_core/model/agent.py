@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from pydantic import BaseModel, ConfigDict
 
@@ -17,13 +17,17 @@ class Failure(StrEnum):
     ERROR = "error"
     """Uses an attempt."""
     TIMEOUT = "timeout"
-    """Uses an attempt."""
+    """Uses an attempt, unless the agent had got somewhere."""
     LIMIT = "limit"
-    """A usage or rate limit: wait, then repeat the phase."""
+    """A limit of usage, rate or credit: wait, then repeat the phase."""
+    OUTAGE = "outage"
+    """The model's service is down or out of reach: wait, then repeat the phase."""
     LOGIN = "login"
     """Halts the run."""
     BUDGET = "budget"
-    """The call reached `request.max_cost`."""
+    """The call reached `request.max_cost` or `request.max_tokens`."""
+    STOPPED = "stopped"
+    """The run is stopping now. Bucket sets this itself."""
 
 
 class AgentResult(BaseModel):
@@ -39,6 +43,24 @@ class AgentResult(BaseModel):
     cost_usd: float | None = None
     """`None` means unknown, which is not zero."""
     tokens: int | None = None
+    data: dict[str, Any] | None = None
+    """The structured reply, if the agent gave one for `request.schema`."""
+    session: str | None = None
+    """Whatever lets a later call go on with this conversation. It comes back as `request.session`."""
+    notices: list[str] = []
+    """For the report, where each appears once."""
+
+
+class Meters(NamedTuple):
+    """What an executor reports while its agent works, and so which caps can bound it."""
+
+    cost: bool = False
+    tokens: bool = False
+
+
+class Counter(Protocol):
+    def __call__(self, *, cost_usd: float | None = None, tokens: int | None = None) -> None:
+        """Tell Bucket what this call has used so far. It counts however the call ends, and ends it at its share."""
 
 
 @dataclass(frozen=True)
@@ -86,11 +108,13 @@ class Runner(Protocol):
         env: Mapping[str, str | None] | None = None,
         on_line: Callable[[str], bool | None] | None = None,
         state: Sequence[Path] = (),
+        interrupt: bool = False,
     ) -> Completed:
         """Run a program in the worktree, under the sandbox and the time limits, and end its children.
 
         `None` in `env` removes a variable. `on_line` gets each line of stdout, and returns true once the
-        agent has said its last word: a process that then lingers is ended.
+        agent has said its last word: a process that then lingers is ended. With `interrupt`, a program that must be
+        ended first gets SIGINT, and a moment to say what it has used.
         """
 
 
@@ -107,4 +131,10 @@ class AgentRequest:
     """A folder for files that the agent may read and that must not be committed."""
     model: str | None = None
     max_cost: float | None = None
-    """The dollars left for this call, for agents that can stop themselves."""
+    """The dollars that are reserved for this call, for agents that can stop themselves."""
+    max_tokens: int | None = None
+    count: Counter = field(default=lambda **_: None, repr=False)
+    schema: dict[str, Any] | None = field(default=None, repr=False)
+    """The JSON Schema of the reply, for agents that have structured output."""
+    session: str | None = None
+    """From an earlier result, if this call should go on with that conversation."""

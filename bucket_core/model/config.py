@@ -100,6 +100,7 @@ class Config(Table):
     executor: str | None = None
     model: str | None = None
     fallback: str | None = None
+    escalate: Lines = []
     roles: dict[Role, Agent] = {}
     agents: dict[str, Agent] = {}
     base: str | None = None
@@ -155,8 +156,8 @@ class Config(Table):
 
     def agent_names(self) -> set[str]:
         """What a task's `executor` may say."""
-        named = {self.executor, self.fallback, *self.agents, *(agent.executor for agent in self.roles.values())}
-        return {name for name in named if name}
+        in_roles = (agent.executor for agent in self.roles.values())
+        return {name for name in (self.executor, self.fallback, *self.escalate, *self.agents, *in_roles) if name}
 
     def agent(self, name: str | None) -> Agent:
         """An entry of `[agents]`, or a plain executor."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from .agent import AgentResult
 from .config import Agent, Check
@@ -79,6 +79,11 @@ class Job:
     context: Mapping[str, object] = field(default_factory=dict)
     agent: Agent = field(default_factory=Agent)
     max_cost: float | None = None
+    max_tokens: int | None = None
+    session: str = ""
+    """An earlier call's, to go on with if that is possible."""
+    builder: str | None = None
+    """The agent that is wanted for building it, if not the usual one."""
 
     @property
     def subject(self) -> str:
@@ -98,6 +103,10 @@ class Question:
     slot: int = 1
     agent: Agent = field(default_factory=Agent)
     max_cost: float | None = None
+    max_tokens: int | None = None
+    session: str = ""
+    schema: dict[str, Any] | None = None
+    """Of the reply."""
 
     @property
     def subject(self) -> str:

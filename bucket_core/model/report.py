@@ -34,10 +34,16 @@ class TaskReport:
     """Whether this run dealt with it, rather than found it so."""
     next: str | None = None
     """The command with which a person moves it on."""
+    alternatives: list[str] = field(default_factory=list)
+    """Other commands that would."""
     depends_on: list[str] = field(default_factory=list)
     verified: list[str] = field(default_factory=list)
     """The commands that Bucket itself saw pass."""
     verdict: str = ""
+    criteria: list[dict[str, Any]] = field(default_factory=list)
+    """What the reviewer said of each: `criterion`, `met` and `evidence`."""
+    findings: list[dict[str, str]] = field(default_factory=list)
+    """The reviewer's, as `severity` and `text`."""
     claimed: str = ""
     """What the agent said that it did."""
     commit: str | None = None

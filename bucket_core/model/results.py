@@ -9,6 +9,7 @@ from .agent import AgentResult
 from .change import Objection
 from .config import Check, Config
 from .message import Style
+from .review import Review
 from .state import PullRequest
 from .task import Gap, Task
 
@@ -113,8 +114,11 @@ class Withheld(Explained):
     summary: str = ""
 
 
+@dataclass(frozen=True)
 class Fixed(Result):
     """The agent has had its turn. Verify says whether it helped."""
+
+    summary: str = ""
 
 
 class Resolved(Result):
@@ -123,11 +127,19 @@ class Resolved(Result):
 
 @dataclass(frozen=True)
 class Approved(Result):
-    verdict: str
+    review: Review
 
 
-class Rejected(Explained):
-    """By the reviewer."""
+@dataclass(frozen=True)
+class Rejected(Result):
+    review: Review
+
+
+@dataclass(frozen=True)
+class Unclear(Result):
+    """The reviewer's verdict is missing, conditional or at odds with the rest of its reply."""
+
+    review: Review
 
 
 class Asked(Explained):
@@ -150,8 +162,11 @@ class HookRefused(Failed):
     """The agent's edits could not be committed."""
 
 
-class TimedOut(Failed):
+@dataclass(frozen=True)
+class TimedOut(AgentFailed):
     """The agent ran out of time."""
+
+    made_progress: bool = False
 
 
 class Broken(Explained):
@@ -159,7 +174,7 @@ class Broken(Explained):
 
 
 class Limited(Result):
-    """A usage limit, a cost cap, a lost login or an outage kept the call from counting."""
+    """A usage limit, a cap, a lost login, an outage or a stop kept the call from counting."""
 
 
 # From any stage.

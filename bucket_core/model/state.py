@@ -8,6 +8,7 @@ from enum import StrEnum
 from ..system.text import printable
 from .change import Action, Objection
 from .config import Config
+from .review import Review
 
 
 class Stage(StrEnum):
@@ -41,6 +42,8 @@ class Ending(StrEnum):
     NEEDS_MERGE = "needs-merge"
     """Only a person may merge it, and this schedule opens no pull requests."""
     UNDONE = "undone"
+    UNREVIEWED = "unreviewed"
+    """The reviewer failed or gave no verdict. The work stands, and needs only its review."""
     HOPELESS = "hopeless"
     """No further attempt can help."""
 
@@ -89,6 +92,16 @@ class Attempt:
     """How often the merge queue has sent it back."""
     by_hand: bool = False
     """It began from a branch that a person had changed."""
+    extensions: int = 0
+    """How often a call has run out of time after making progress."""
+    found_wanting: bool = False
+    """Verify, a check or the reviewer ended it."""
+    unchanged: bool = False
+    """It began from work that was found wanting, and no agent has changed that yet."""
+    builder_session: str = ""
+    reviewer_session: str = ""
+    unclear: Review | None = None
+    """A reply with no clear verdict, about which the reviewer is to be asked once more."""
     landed_tip: str = ""
     over: bool = False
     """It is kept only as a record, and the next start begins a new one."""
@@ -99,7 +112,10 @@ class Attempt:
     objections: tuple[Objection, ...] = ()
     summary: str = ""
     """The implementer's own account, which proves nothing."""
+    fix_summary: str = ""
     verdict: str = ""
+    review: Review | None = None
+    """The one that approved it."""
     notes: tuple[tuple[str, str], ...] = ()
     """Tagged lines from the replies, such as decisions and follow-ups."""
     passed: tuple[str, ...] = ()
@@ -168,6 +184,8 @@ class TaskState:
     """Attempts used up."""
     ending: Ending | None = None
     last_failure: str = ""
+    last_review: str = ""
+    """All of the last one that rejected it, for the next reviewer."""
     answers: tuple[str, ...] = ()
     cost_usd: float = 0
     """Spent since it was last retried or finished."""
@@ -189,6 +207,17 @@ class TaskState:
     """What happened beside its change, in any attempt, that a person should know of."""
 
     @property
+    def changed_nothing(self) -> bool:
+        """Whether it is blocked because its agent found nothing to do."""
+        attempt = self.attempt
+        return (
+            self.stage is Stage.BLOCKED
+            and self.ending is Ending.HOPELESS
+            and bool(attempt.paths_of)
+            and not attempt.paths
+        )
+
+    @property
     def flags(self) -> list[dict[str, str]]:
         found = (*self.attempt.objections, *self.incidents)
         return [{"kind": objection.kind or objection.action, "text": objection.reason} for objection in found]
@@ -201,6 +230,7 @@ class Policy:
     max_attempts: int = 3
     max_task_cost: float | None = None
     deliver: str = "merge"
+    escalate: tuple[str, ...] = ()
     reviewer: str | None = "review"
     """The role that must approve the work, if any."""
     fixes_rejection: bool = False
@@ -213,7 +243,14 @@ class Policy:
     @classmethod
     def of(cls, config: Config) -> Policy:
         """That of `bucket loop`."""
-        return cls(config.max_attempts, config.max_task_cost, config.deliver, "review" if config.review else None)
+        reviewer = "review" if config.review else None
+        return cls(config.max_attempts, config.max_task_cost, config.deliver, tuple(config.escalate), reviewer)
+
+    def builder(self, chosen: str | None, failures: int) -> str | None:
+        """Who builds the next attempt. A task that chose one of the `escalate` agents goes only upwards from it."""
+        above = self.escalate[self.escalate.index(chosen) + 1 :] if chosen in self.escalate else self.escalate
+        ladder = [chosen, *above]
+        return ladder[min(failures, len(ladder) - 1)]
 
     def under(self, config: Config) -> Policy:
         """With whatever has been tightened since the task was picked."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pluggy
 
-from ..system.errors import BucketError, Interrupted
+from ..system.errors import BucketError, Interrupted, Unavailable
 
 CULPRIT = "_bucket_plugin"
 
@@ -26,7 +26,7 @@ class PluginFailed(PluginError):
 
 def may_pass(error: BaseException) -> bool:
     """Whether a plugin, such as a source that is out of reach, has failed in a way that may concern one task alone."""
-    return isinstance(error, PluginFailed) or type(error) is BucketError
+    return isinstance(error, PluginFailed | Unavailable) or type(error) is BucketError
 
 
 class Returns(NamedTuple):

@@ -36,6 +36,7 @@ def describe(task: Task, state: TaskState, cost: str) -> str:
         notes = ["> AUTO-DEFINED: an agent wrote part of this task's spec. Check the spec as well as the code."]
     verified = "\n".join(f"- passed: `{line}`" for line in attempt.passed) or "No verify commands are set."
     flags = "\n".join(f"- {one_line(flag['text'], 1000)}" for flag in state.flags)
+    found = [*attempt.review.criteria, *attempt.review.remarks] if attempt.review else []
     parts = [
         *notes,
         f"Task `{task.id}`. This is a pull request because {state.reason}.",
@@ -45,6 +46,7 @@ def describe(task: Task, state: TaskState, cost: str) -> str:
         f"## Verified by Bucket\n\n{verified}",
         f"## Flags\n\n{flags}" if flags else "",
         f"## Review\n\nVerdict: {attempt.verdict or 'not reviewed'}",
+        "\n".join(f"- {one_line(str(entry), 400)}" for entry in found[:40]),
         f"## The agent's own account\n\n{attempt.summary}" if attempt.summary else "",
         f"## Cost\n\n{cost}",
     ]

@@ -8,7 +8,7 @@ from ..model import results
 from ..model.report import Outcome
 from ..model.state import UNKNOWN_SPEC, Attempt, Ending, Policy, Stage, TaskState
 from ..model.task import AUTONOMOUS, BLOCKED, DONE, REVIEW
-from ..system.text import money
+from ..system.text import ends_of, money
 from . import delivery
 from .effects import Move, Record, leave, perform, rest
 from .evidence import for_change, for_commands, next_stage
@@ -16,6 +16,8 @@ from .resting import with_fresh_attempts
 
 MOST_RETURNS = 5
 """How often the merge queue may send one attempt back."""
+MOST_EXTENSIONS = 20
+"""How often one attempt may run out of time and go on. A run under `--watch` has no other bound."""
 MOST_PATHS = 1000
 CALLS_AGENT = (Stage.DEFINE, Stage.IMPLEMENT, Stage.FIX, Stage.REVIEW, Stage.RESOLVE)
 
@@ -37,16 +39,26 @@ def _enter(state: TaskState, stage: Stage, policy: Policy) -> Move:
 
 
 def _end_attempt(state: TaskState, ending: Ending, reason: str, policy: Policy) -> Move:
-    state = replace(
-        state,
-        attempt=replace(state.attempt, over=True),
-        failures=state.failures + 1,
-        ending=ending,
-        last_failure=f"it asked: {reason}" if ending is Ending.ASKED else reason,
-    )
-    if ending in (Ending.FAILED, Ending.REJECTED) and state.failures < policy.max_attempts:
+    last_failure = f"it asked: {reason}" if ending is Ending.ASKED else reason
+    state = replace(state, attempt=replace(state.attempt, over=True), last_failure=last_failure)
+    return _use_attempt(state, ending, reason, policy, ending in (Ending.FAILED, Ending.REJECTED))
+
+
+def _use_attempt(state: TaskState, ending: Ending, reason: str, policy: Policy, may_go_on: bool) -> Move:
+    state = replace(state, failures=state.failures + 1, ending=ending)
+    if may_go_on and state.failures < policy.max_attempts:
         return leave(state, Outcome.WAITING, f"attempt {state.failures} failed: {reason}")
     return rest(state, Stage.BLOCKED, reason)
+
+
+def _found_wanting(state: TaskState, ending: Ending, reason: str, policy: Policy) -> Move:
+    """After a whole attempt that changed nothing, another is worth making only with another agent."""
+    attempt = state.attempt
+    state = replace(state, attempt=replace(attempt, found_wanting=True))
+    if attempt.unchanged and state.failures >= max(1, len(policy.escalate)):
+        said = ends_of(attempt.fix_summary or attempt.summary, 2000) or "nothing"
+        return _end_attempt(state, Ending.HOPELESS, f"{reason}\nThe agent changed nothing. It said:\n{said}", policy)
+    return _end_attempt(state, ending, reason, policy)
 
 
 # Starting.
@@ -75,6 +87,8 @@ def started(state: TaskState, result: results.Started, policy: Policy) -> Move:
     if result.gaps:
         return rest(state, Stage.PARKED, "\n".join([*map(str, result.gaps), state.define_excuse]).strip())
     attempt = _resumed(state.attempt, result)
+    if not state.failures:  # a person has had their say since
+        attempt = replace(attempt, unchanged=False)
     last_failure = "" if attempt.by_hand and state.attempt.over else state.last_failure
     return _proceed(replace(state, define_excuse="", last_failure=last_failure), attempt, policy)
 
@@ -82,7 +96,8 @@ def started(state: TaskState, result: results.Started, policy: Policy) -> Move:
 def _resumed(attempt: Attempt, result: results.Started) -> Attempt:
     spec, position = result.task.digest, result.position
     if attempt.over or result.fresh:
-        attempt = Attempt(by_hand=not result.fresh and attempt.tip not in ("", position.tip))
+        by_hand = not result.fresh and attempt.tip not in ("", position.tip)
+        attempt = Attempt(by_hand=by_hand, unchanged=attempt.found_wanting and attempt.spec == spec and not by_hand)
     if attempt.spec != spec and (attempt.spec == UNKNOWN_SPEC or result.task.has_digest(attempt.spec)):
         attempt = replace(
             attempt,
@@ -92,6 +107,7 @@ def _resumed(attempt: Attempt, result: results.Started) -> Attempt:
         )
     if attempt.spec != spec:  # a new spec gets its own fix and its own resolve
         attempt = replace(attempt, to_fix="", conflicted=False, fixed=False, fixed_after_merge=False, resolved=False)
+        attempt = replace(attempt, unclear=None, reviewer_session="")
     return replace(
         attempt,
         spec=spec,
@@ -155,22 +171,47 @@ def withheld(state: TaskState, result: results.Withheld, policy: Policy) -> Move
 
 def _fix_once(state: TaskState, ending: Ending, reason: str, policy: Policy) -> Move:
     if state.attempt.fixed:
-        return _end_attempt(state, ending, reason, policy)
+        return _found_wanting(state, ending, reason, policy)
     return _proceed(state, replace(state.attempt, to_fix=reason), policy)
 
 
-def fixed(state: TaskState, _result: results.Fixed, policy: Policy) -> Move:
-    return _proceed(state, replace(state.attempt, to_fix="", fixed=True), policy)
+def fixed(state: TaskState, result: results.Fixed, policy: Policy) -> Move:
+    return _proceed(state, replace(state.attempt, to_fix="", fixed=True, fix_summary=result.summary), policy)
+
+
+def _after_review(state: TaskState) -> TaskState:
+    return replace(state, attempt=replace(state.attempt, unclear=None, reviewer_session=""))
 
 
 def approved(state: TaskState, result: results.Approved, policy: Policy) -> Move:
-    return _proceed(state, replace(state.attempt, approved=for_change(state.attempt), verdict=result.verdict), policy)
+    state, review = _after_review(state), replace(result.review, text="")
+    attempt = replace(state.attempt, approved=for_change(state.attempt), review=review)
+    return _proceed(state, replace(attempt, verdict=f"approve {review.reason}".strip()), policy)
 
 
 def rejected(state: TaskState, result: results.Rejected, policy: Policy) -> Move:
+    review, first = result.review, state.attempt.unclear
+    text = f"{first.text}\n\n{review.text}".strip() if first else review.text
+    reason = f"the {policy.reviewer} rejected it: {review.reason}".strip()
+    if "\n" in text or not review.reason:
+        reason += f"\n{text}"
+    state = replace(_after_review(state), last_review=text)
     if policy.fixes_rejection:
-        return _fix_once(state, Ending.REJECTED, result.reason, policy)
-    return _end_attempt(state, Ending.REJECTED, result.reason, policy)
+        return _fix_once(state, Ending.REJECTED, reason, policy)
+    return _found_wanting(state, Ending.REJECTED, reason, policy)
+
+
+def unclear(state: TaskState, result: results.Unclear, policy: Policy) -> Move:
+    review = result.review
+    if not state.attempt.unclear:
+        return _proceed(state, replace(state.attempt, unclear=review), policy)
+    reason = f"the {policy.reviewer} was asked twice, and {review.reason}. It said:\n{review.text or 'nothing'}"
+    return _use_attempt(_after_review(state), Ending.UNREVIEWED, reason, policy, may_go_on=False)
+
+
+def reviewer_failed(state: TaskState, result: results.AgentFailed, policy: Policy) -> Move:
+    """Nothing is known to be wrong with the work, so only the review is repeated."""
+    return _use_attempt(_after_review(state), Ending.UNREVIEWED, result.reason, policy, may_go_on=True)
 
 
 def resolved(state: TaskState, result: results.Resolved, policy: Policy) -> Move:
@@ -188,6 +229,15 @@ def drifted(state: TaskState, result: results.Drifted, policy: Policy) -> Move:
 
 def failed(state: TaskState, result: results.Failed, policy: Policy) -> Move:
     return _end_attempt(state, Ending.FAILED, result.reason, policy)
+
+
+def timed_out(state: TaskState, result: results.TimedOut, policy: Policy) -> Move:
+    """It goes back to the schedule, which holds the run's bounds. A new session starts from its commits."""
+    attempt = state.attempt
+    if not result.made_progress or attempt.extensions >= MOST_EXTENSIONS:
+        return failed(state, result, policy)
+    state = replace(state, attempt=replace(attempt, extensions=attempt.extensions + 1, builder_session=""))
+    return leave(state, Outcome.WAITING, "its agent ran out of time, and goes on from its work; no attempt was used")
 
 
 def broken(state: TaskState, result: results.Broken, policy: Policy) -> Move:

@@ -34,6 +34,9 @@ TABLE: list[tuple[set[Stage], type[Result], Transition]] = [
     ({Stage.FIX}, results.Fixed, attempts.fixed),
     ({Stage.REVIEW}, results.Approved, attempts.approved),
     ({Stage.REVIEW}, results.Rejected, attempts.rejected),
+    ({Stage.REVIEW}, results.Unclear, attempts.unclear),
+    ({Stage.REVIEW}, results.AgentFailed, attempts.reviewer_failed),
+    ({Stage.IMPLEMENT, Stage.FIX}, results.TimedOut, attempts.timed_out),
     ({Stage.RESOLVE}, results.Resolved, attempts.resolved),
     ({Stage.VERIFY, *EDITING}, results.Withheld, attempts.withheld),
     ({Stage.VERIFY, *EDITING}, results.Limited, attempts.go_on),
@@ -104,5 +107,11 @@ def _with_work(state: TaskState, result: Result) -> TaskState:
         change=position.tip if result.work.edited else state.attempt.change,
         notes=state.attempt.notes + result.work.notes,
         checked=None if result.work.rewritten else state.attempt.checked,
+        unchanged=state.attempt.unchanged and not result.work.edited,
     )
+    if result.agent and (session := result.agent.session):
+        is_reviewer = state.stage is Stage.REVIEW
+        attempt = (
+            replace(attempt, reviewer_session=session) if is_reviewer else replace(attempt, builder_session=session)
+        )
     return replace(state, attempt=attempt, incidents=tuple(dict.fromkeys(state.incidents + result.work.flags)))

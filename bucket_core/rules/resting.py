@@ -47,7 +47,8 @@ def recorded(state: TaskState, result: results.Recorded, _policy: Policy) -> Mov
     finished = replace(state.attempt, over=True)
     match state.stage:
         case Stage.DONE:
-            return replace(with_fresh_attempts(state), attempt=finished, last_failure="", answers=(), incidents=()), []
+            state = replace(with_fresh_attempts(state), last_failure="", last_review="", answers=(), incidents=())
+            return replace(state, attempt=finished), []
         case Stage.PULL_REQUEST:
             assert state.pull
             return replace(state, attempt=finished), [Announce(Outcome.PR, state.pull.outline, succeeded=True)]
@@ -76,9 +77,10 @@ def with_fresh_attempts(state: TaskState) -> TaskState:
 
 
 def retried(state: TaskState, result: results.Retried, _policy: Policy) -> Move:
+    needs_only_review = state.stage is Stage.BLOCKED and state.ending is Ending.UNREVIEWED and not result.answer
     state = replace(
         with_fresh_attempts(state),
-        attempt=replace(state.attempt, over=True),
+        attempt=state.attempt if needs_only_review else replace(state.attempt, over=True),
         answers=(*state.answers, result.answer) if result.answer else state.answers,
         define_excuse="",
         incidents=(),

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from ..attempt.calls import Agents
-from ..attempt.replies import Reply
+from ..attempt.replies.drafts import Need, NeedsForm, read_needs
+from ..attempt.replies.forms import schema_of
 from ..git.base import Base
 from ..model.job import Question
 from ..model.task import HUMAN_ONLY, READY, Task
@@ -63,18 +64,19 @@ class Inference:
             return
         before_call()
         context = {"template": "plan-dependencies", "tasks": tasks}
-        result = self.agents.ask(Question("plan", "dependencies", self.base.tip(), context, slot))
-        if not result.ok or "NEEDS" not in result.text:
+        question = Question("plan", "dependencies", self.base.tip(), context, slot, schema=schema_of(NeedsForm))
+        result = self.agents.ask(question)
+        if not result.ok or (needs := read_needs(result)) is None:
             raise Halt(f"dependencies could not be inferred, so nothing was started: {tail(result.text, 1000)}")
-        journal.note("inferred", {"digests": digests, "needs": _edges(result.text, backlog, listed)})
+        journal.note("inferred", {"digests": digests, "needs": _edges(needs, backlog, listed)})
 
 
-def _edges(reply: str, backlog: Backlog, listed: list[Task]) -> dict[str, list[str]]:
+def _edges(named: list[Need], backlog: Backlog, listed: list[Task]) -> dict[str, list[str]]:
     """Only for tasks that declare no dependency themselves, and none that would close a cycle."""
     needs = {task.id: list(task.depends_on) for task in listed}
     undeclared = {task.id for task in listed if not task.depends_on}
-    for _, line in Reply(reply, "").tagged("NEEDS"):
-        name, _, need = (backlog.resolve(part.strip(" `")) for part in line.partition("<-"))
+    for entry in named:
+        name, need = backlog.resolve(entry.task), backlog.resolve(entry.needs)
         if name in undeclared and need in needs.keys() - {name, *needs[name], *dependents(needs, name)}:
             needs[name].append(need)
     return {name: wanted for name, wanted in needs.items() if wanted and name in undeclared}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 from collections.abc import Iterator
 
+from ..attempt.meters import caps_that_fail, meters_of
 from ..attempt.prompts import template_findings
 from ..git.base import Base
 from ..git.branch import branch_in_the_way
@@ -47,6 +48,9 @@ def agent_findings(host: Host, thorough: bool) -> Iterator[Finding]:
         yield Finding(False, "no executor is set", executor_advice(project.plugins))
     if not project.plugins.implementations("bucket_check_change") and not config.disable_plugins:
         yield Finding(False, "no plugin checks changes, so nothing is protected", "install bucket-core again")
+    for executor in project.executors:
+        if meters := meters_of(project, executor):
+            yield from (Finding(True, text, announce=True) for text in caps_that_fail(project, executor, meters))
     yield from template_findings(config)
     for pattern in config.copy_files:
         if not untracked_files(host.git, [pattern]):

@@ -137,6 +137,8 @@ class Bookkeeper:
         }
         if news.succeeded:
             entry |= {"verified": attempt.passed, "verdict": attempt.verdict, "claimed": attempt.summary}
+        if news.succeeded and (review := attempt.review):
+            entry |= {"criteria": list(map(vars, review.criteria)), "findings": list(map(vars, review.remarks))}
         self.runs.save_outcome(task.id, entry)
         self.host.emit(TaskFinished(task.id, news.outcome, entry["reason"]))
         if news.succeeded and news.outcome is Outcome.MERGED:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..model.report import Outcome, Report, Span, TaskReport
-from ..model.state import TaskState
+from ..model.state import Ending, TaskState
 from ..model.task import Problem, Task
 from ..pulls.stale import as_it_stands
 from ..rules.graph import Backlog, cycles, waves
@@ -96,6 +96,8 @@ def _as_it_stands(task: Task, hold: Hold | None, entry: TaskReport | None, state
         entry.reason = "it is in review, but this clone has no record of its pull request"
     elif entry.outcome in NEXT:
         entry.next = NEXT[Outcome(entry.outcome)].format(shlex.quote(task.id))
+    if state and entry.outcome == Outcome.BLOCKED:
+        entry.alternatives = _other_ways_on(shlex.quote(task.id), state)
     if state:
         entry.attempts = entry.attempts or state.failures
     if state and not entry.in_run and entry.outcome in (Outcome.PR, Outcome.BLOCKED):
@@ -105,6 +107,12 @@ def _as_it_stands(task: Task, hold: Hold | None, entry: TaskReport | None, state
         if state.pull.stale:
             entry.verified, entry.flags = [], [*entry.flags, {"kind": "stale", "text": state.pull.stale}]
     return entry
+
+
+def _other_ways_on(name: str, state: TaskState) -> list[str]:
+    if state.ending is Ending.UNREVIEWED:
+        return [f"bucket retry {name}", f"bucket land {name}"]
+    return [f"bucket close {name}"] if state.changed_nothing else []
 
 
 def _in_merge_order(tasks: dict[str, TaskReport]) -> list[TaskReport]:

@@ -27,6 +27,7 @@ from ..system.errors import BucketError
 from ..system.files import private_dir, try_lock
 from ..verify.verifier import Verifier
 from .engine import Engine
+from .outages import Outages
 from .recovery import recover
 from .report import build_report
 from .session import Session
@@ -49,7 +50,7 @@ class Schedule(Protocol):
 class Runner(Session):
     def __init__(self, project: Project, until: float | None = None) -> None:
         super().__init__(project, until)
-        self.budget = Budget(self.project, self.host.notice)
+        self.budget = Budget(self.project)
         self.agents = Agents(self.host, self.budget, LocalWorkers(self.pool))
         self.rules = RuleWatch(self.host, self.base)
         self.definer = Definer(self.writer)
@@ -73,7 +74,9 @@ class Runner(Session):
 
     def engine(self, workspace: Workspace, resolve: Callable[[Task], Task]) -> Engine:
         stages = Stages(self.definer, self.agents, workspace, self.rules, resolve)
-        return Engine(stages, self.bookkeeper, Proposer(self.stacks, self.pool, self.runs))
+        engine = Engine(stages, self.bookkeeper, Proposer(self.stacks, self.pool, self.runs))
+        self.budget.count_callers = lambda: min(self.config.jobs, len(engine.active))
+        return engine
 
     def use_configured_workers(self) -> None:
         if "workers" in self.project.seats:
@@ -113,5 +116,6 @@ def exclusive(project: Project, until: float | None) -> Iterator[Runner]:
         raise BucketError("another run is active in this repository. See `bucket status` or `bucket stop`.")
     with lock:
         runner = Runner(project, until)
+        runner.source.outlast = Outages(runner.host).outlast
         with handling_signals(runner.control, runner.host.notice), runner:
             yield runner

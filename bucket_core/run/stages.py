@@ -17,10 +17,11 @@ from ..model.state import Stage
 from ..model.task import AUTONOMOUS, Task
 from ..rules import delivery
 from ..system.git import GitError
+from ..system.text import one_line
 from ..verify.verifier import checks_for
 from .workspace import Workspace
 
-MOST_LISTED = 500
+MOST_LISTED = 2000
 
 
 class Stages:
@@ -91,14 +92,13 @@ def job_for(assignment: Assignment) -> Job:
     state, attempt = assignment.state, assignment.state.attempt
     roles = {Stage.VERIFY: None, Stage.REVIEW: assignment.policy.reviewer}
     context: dict[str, object] = {"answers": list(state.answers), "last_failure": state.last_failure}
-    context["by_hand"] = attempt.by_hand
+    context |= {"by_hand": attempt.by_hand, "ran_out_of_time": bool(attempt.extensions)}
     if state.stage is Stage.IMPLEMENT and attempt.built_for:
         context["last_failure"] = "The task was edited after that work was done. Make the work meet it as it reads now."
     if state.stage is Stage.FIX:
         context["failure"] = attempt.to_fix
     if state.stage is Stage.REVIEW:
-        listing = "\n".join(["These files changed; read them in this folder:", *assignment.paths[:MOST_LISTED]])
-        context["diff"] = assignment.patch or listing
+        context |= _for_the_reviewer(assignment)
     return Job(
         task=assignment.task,
         stage=state.stage,
@@ -111,4 +111,22 @@ def job_for(assignment: Assignment) -> Job:
         detect=assignment.detect,
         style=assignment.started.style if assignment.started else Style(),
         context={**context, **assignment.context},
+        session=attempt.reviewer_session if state.stage is Stage.REVIEW else attempt.builder_session,
+        builder=assignment.policy.builder(assignment.task.executor, state.failures),
     )
+
+
+def _for_the_reviewer(assignment: Assignment) -> dict[str, object]:
+    state, attempt, paths = assignment.state, assignment.state.attempt, assignment.paths
+    files = [one_line(path, 4096) for path in paths[:MOST_LISTED]]
+    if len(paths) > MOST_LISTED:
+        files.append(f"and {len(paths) - MOST_LISTED} more")
+    return {
+        "files": files,
+        "diff": assignment.patch,
+        "account": "\n\n".join(filter(None, [attempt.summary, attempt.fix_summary])),
+        "flags": [objection.reason for objection in attempt.objections],
+        "last_review": state.last_review,
+        "unchanged": attempt.unchanged,
+        "unclear": attempt.unclear,
+    }

@@ -138,7 +138,7 @@ class Branches:
             return result
         text = f"your checkout changed while its agent ran. If that was not you, check {listing(paths, 20)}"
         flag = Objection("note", host.shown(text), kind="checkout-changed")
-        return replace(result, work=result.work._replace(flags=(flag,)))
+        return replace(result, work=result.work._replace(flags=(*result.work.flags, flag)))
 
     def _halt_if_it_moved_the_base(self, assignment: Assignment, job: Job, before: str, now: str) -> None:
         not_its_own = [before, job.onto, *self.stacks.tips_below(assignment.task).values()]

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 import shlex
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..model.task import BLOCKED, DONE, READY, REVIEW, Problem, Task
 from ..project.blame import Returns
@@ -37,6 +37,15 @@ class Source:
         self.lock = threading.RLock()
         self._closed: dict[str, Task] = {}
         self._looked_for: set[str] = set()
+        self.outlast: Callable[[Callable[[], Any]], Any] = lambda request: request()
+        """A run puts something here that waits while the source is unavailable."""
+
+    def ask(self, hook: str, returns: Returns, **arguments: object) -> Any:
+        def request() -> Any:
+            with self.lock:
+                return self.project.ask("source", hook, returns, **arguments)
+
+        return self.outlast(request)
 
     @cached_property
     def journal(self) -> Journal:
@@ -119,8 +128,7 @@ class Source:
         return backlog
 
     def _list(self) -> list[Task | Problem]:
-        with self.lock:
-            return list(self.project.ask("source", "bucket_list_tasks", Returns(list, Task | Problem)))
+        return list(self.ask("bucket_list_tasks", Returns(list, Task | Problem)))
 
     def _unlisted(self, name: str) -> Task | None:
         """A dependency that is missing from the listing may simply be closed."""
@@ -188,8 +196,7 @@ class Source:
         return entry
 
     def _view(self, task_id: str) -> Task | None:
-        with self.lock:
-            task: Task | None = self.project.ask("source", "bucket_view_task", Returns(Task | None), task_id=task_id)
+        task: Task | None = self.ask("bucket_view_task", Returns(Task | None), task_id=task_id)
         return task
 
     def task_in(self, path: str) -> Task:

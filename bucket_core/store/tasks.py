@@ -122,6 +122,5 @@ class TaskWriter:
 
     def _confirm(self, hook: str, **arguments: object) -> None:
         project, self.has_written = self.source.project, True
-        with self.source.lock:
-            if not project.ask("source", hook, Returns(bool), **arguments):
-                raise PluginError(f"plugin `{project.seats['source']}`: {hook} returned False")
+        if not self.source.ask(hook, Returns(bool), **arguments):
+            raise PluginError(f"plugin `{project.seats['source']}`: {hook} returned False")

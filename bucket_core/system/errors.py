@@ -21,6 +21,14 @@ class Declined(BucketError):
     exit_code = 1
 
 
+class Unavailable(BucketError):
+    """For a plugin: its service is out of reach just now. A run waits and tries again, within its bounds."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
 class Halt(BucketError):
     """The run cannot go on until a person acts."""
 

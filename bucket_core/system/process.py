@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import selectors
+import signal
 import subprocess
 import threading
 import time
@@ -22,12 +23,14 @@ from .text import duration
 
 KEPT = 2 * 2**20
 """Bytes kept from the end of each stream."""
+KEPT_FROM_START = 2**16
 LONGEST_LINE = 8 * 2**20
 LOGGED = 32 * 2**20
 """Bytes logged from the start of a call."""
 LONGEST_HELD = 2**20
 """Bytes of one line that may wait for its end before they are logged."""
 LINGER = 3.0
+"""Seconds that a process gets after its last word, or after SIGINT."""
 TICK = 0.05
 
 
@@ -53,6 +56,10 @@ class Watch:
     on_start: Callable[[int], None] | None = None
     own_folder: Path | None = None
     """Nothing else runs there, so a daemon that is found in it is this process's."""
+    must_end: Callable[[], str] = str
+    """Any further reason to end it now."""
+    interrupt: Sequence[str] = ()
+    """The command of a program that gets SIGINT before it is ended. It may be running inside a wrapper."""
 
 
 class _Output:
@@ -63,11 +70,14 @@ class _Output:
         # The monotonic clock stands still while a laptop sleeps, on Linux and macOS alike.
         self.started = self.heard = time.monotonic()
         self.finished: float | None = None
+        self.cut: set[int] = set()
 
     def take(self, stream: bytearray, chunk: bytes) -> None:
         self.heard = time.monotonic()
         stream += chunk
-        del stream[:-KEPT]
+        if len(stream) > KEPT_FROM_START + KEPT:
+            del stream[KEPT_FROM_START:-KEPT]
+            self.cut.add(id(stream))
         if self.watch.log and self.logged < LOGGED:
             unlogged = self.unlogged[stream is self.stdout]
             unlogged += chunk
@@ -107,7 +117,13 @@ class _Output:
             return f"timed out after {duration(watch.timeout)}"
         if watch.idle_timeout and now - self.heard > watch.idle_timeout:
             return f"timed out: silent for {duration(watch.idle_timeout)}"
-        return None
+        return watch.must_end() or None
+
+    def text(self, stream: bytearray) -> str:
+        """Where a part is missing, so is the start of the line that it cut, which may be half of a secret."""
+        if id(stream) in self.cut:
+            stream = stream[:KEPT_FROM_START].rpartition(b"\n")[0] + b"\n[...]\n" + stream[KEPT_FROM_START:]
+        return stream.decode(errors="replace")
 
 
 def run_process(
@@ -139,13 +155,22 @@ def run_process(
             for unlogged in output.unlogged:
                 output.log(unlogged, len(unlogged))
     output.split(b"\n")
-    stdout, stderr = (stream.decode(errors="replace") for stream in (output.stdout, output.stderr))
-    return Exit(child.returncode, stdout, stderr, timed_out)
+    return Exit(child.returncode, output.text(output.stdout), output.text(output.stderr), timed_out)
+
+
+def _interrupt(pid: int, argv: Sequence[str], wrapped: bool) -> None:
+    """A wrapper such as bubblewrap would die of the signal, and take the program with it."""
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        while wrapped and process.cmdline()[1:][-len(argv) :] == list(argv) and (children := process.children()):
+            process = children[0]
+        process.send_signal(signal.SIGINT)
 
 
 def _pump(child: subprocess.Popen[bytes], stdin: bytes, output: _Output, seen: set[psutil.Process]) -> str:
     assert child.stdin and child.stdout and child.stderr
-    unsent, census = memoryview(stdin), time.monotonic()
+    unsent, census, watch = memoryview(stdin), time.monotonic(), output.watch
+    why, interrupted_at = "", None
     with selectors.PollSelector() as pipes:
         os.set_blocking(child.stdin.fileno(), False)
         pipes.register(child.stdin, selectors.EVENT_WRITE)
@@ -168,10 +193,16 @@ def _pump(child: subprocess.Popen[bytes], stdin: bytes, output: _Output, seen: s
             if exited:
                 reads_left = reads_left - 1 if ready else 0
                 continue
-            if output.watch.abort.is_set():
-                raise Interrupted
-            if (why := output.overdue()) is not None:
-                return why
+            if interrupted_at is not None:
+                if time.monotonic() - interrupted_at > LINGER:
+                    break
+            elif (overdue := "was stopped" if watch.abort.is_set() else output.overdue()) is not None:
+                why = overdue
+                if not why or not watch.interrupt:
+                    break
+                seen.update(orphans.family(child.pid))
+                _interrupt(child.pid, watch.interrupt, wrapped=child.args != watch.interrupt)
+                interrupted_at = time.monotonic()
             if not pipes.get_map():
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(TICK)
@@ -179,4 +210,6 @@ def _pump(child: subprocess.Popen[bytes], stdin: bytes, output: _Output, seen: s
                 census = time.monotonic()
                 seen -= {process for process in seen if not process.is_running()}
                 seen.update(orphans.family(child.pid))
-    return ""
+    if why and watch.abort.is_set():
+        raise Interrupted
+    return why

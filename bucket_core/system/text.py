@@ -23,6 +23,12 @@ def tail(text: str, size: int = 4000) -> str:
     return text if len(text) <= size else "…" + text[-size:]
 
 
+def ends_of(text: str, size: int) -> str:
+    """The start and the end, if all of it is too long."""
+    text = text.strip()
+    return text if len(text) <= size else f"{text[: size // 2]}\n[…]\n{text[-size // 2 :]}"
+
+
 def abridged(text: str, head: int = 3, end: int = 12) -> str:
     """The first and last lines, which is where output says what ran and what went wrong."""
     lines = [line if len(line) <= 400 else line[:400] + "…" for line in text.splitlines()]

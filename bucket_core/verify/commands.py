@@ -11,7 +11,8 @@ from ..git.shell import Shell
 from ..model.config import Check
 from ..model.job import Tests
 from ..project.detect import detect_commands
-from ..system.text import tail
+from ..system.excerpt import excerpt
+from .failure_log import keep_failure
 from .known import beyond_known_failures, read_tests
 
 
@@ -68,13 +69,17 @@ def _run(shell: Shell, check: Check, baseline: Baseline, task_id: str) -> tuple[
     done = shell.line(check.run, task_id)
     is_new = report and _stamp(report) != stale and not done.timed_out
     tests = read_tests(report, check, done, shell.cwd) if report and is_new else None
-    failed = f"`{check.run}` failed with exit code {done.code}\n{tail(done.stdout)}" if done.code else ""
     known = baseline(check, tests or Tests()) if report else None
-    if not known or not known.failed or (failed and not tests):
-        return failed, tests
-    if news := beyond_known_failures(tests or Tests(), known):
-        return f"`{check.run}` {news}\n{tail(done.stdout)}", tests
-    return ("" if tests and tests.failed else failed), tests
+    fault = f"failed with exit code {done.code}" if done.code else ""
+    if known and known.failed and (tests or not fault):
+        fault = beyond_known_failures(tests or Tests(), known) or ("" if tests and tests.failed else fault)
+    if not fault:
+        return "", tests
+    headline = f"`{check.run}` {fault}"
+    if task_id:
+        keep_failure(shell, task_id, headline, done.stdout)
+    new_failures = (tests or Tests()).failed - (known or Tests()).failed
+    return f"{headline}\n{excerpt(done.stdout, new_failures)}", tests
 
 
 def _stamp(file: Path | None) -> int | None:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from bucket_core import Command, Config, Finding, Halt, Lines, Table, hookimpl
 
+from ..caches import CACHES, own_cache
 from .agent_state import guarding, settings_mounts
 
 CREDENTIALS = (
@@ -33,13 +34,6 @@ POINTERS = (
     "AZURE_CONFIG_DIR",
 )
 SECRET_VARIABLE = re.compile(r"(SSH|GH|GITHUB|GITLAB|AWS|AZURE|ARM|CLOUDSDK|VAULT|DOCKER|DBUS)_|GOOGLE_APP|KUBECONFIG")
-CACHES = {
-    "npm_config_cache": "~/.npm",
-    "PIP_CACHE_DIR": "~/.cache/pip",
-    "UV_CACHE_DIR": "~/.cache/uv",
-    "GOCACHE": "~/.cache/go-build",
-}
-"""Unless the user shares one of these, each worktree gets its own."""
 
 
 class Settings(Table):
@@ -82,9 +76,9 @@ def _confined(config: Config, command: Command) -> Iterator[Command]:
         if name in settings.keep_env or not SECRET_VARIABLE.match(name)
     }
     declared = [Path(name).expanduser() for name in settings.caches]
-    for name, usual in CACHES.items():
+    for name, usual in CACHES.items():  # unless the user shares one, each worktree gets its own
         if not any(Path(env.get(name, usual)).expanduser().is_relative_to(folder) for folder in declared):
-            env[name] = str(command.scratch / "caches" / name.lower())
+            env[name] = own_cache(command.scratch, name)
     own_git = link.is_dir() and command.cwd != config.root
     if own_git:  # Bucket's own git, outside, obeys the config of submodules
         argv += [*_same("--bind", link), *_same("--ro-bind-try", link / "modules")]

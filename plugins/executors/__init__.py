@@ -1,1 +1,1 @@
-"""Executors: one file per kind of agent."""
+"""Executors: one module or package for each kind of agent."""

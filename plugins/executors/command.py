@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pydantic import Field
 
-from bucket_core import AgentRequest, AgentResult, Argv, Config, Failure, Finding, Table, hookimpl
+from bucket_core import AgentRequest, AgentResult, Argv, Config, Failure, Finding, Meters, Table, hookimpl
 
 from .common import installed
 
@@ -27,6 +27,11 @@ def bucket_check(config: Config) -> list[Finding]:
         if config.wrap or config.workers
         else [installed(config.table(Settings).run, "correct `run` under [command]")]
     )
+
+
+@hookimpl
+def bucket_meters() -> Meters:
+    return Meters()
 
 
 @hookimpl

@@ -4,15 +4,83 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from bucket_core import BucketError, Config, Finding, run_helper
+from bucket_core import AgentRequest, BucketError, Config, Failure, Finding, run_helper
 
 Json = dict[str, Any]
+WORDS = {
+    Failure.LIMIT: (
+        r"(?:rate|usage|spending)[ _-]?limit|too many requests|quota|spend cap|out of credits|credit balance|"
+        r"insufficient (?:credits|balance|funds)|resource.exhausted|payment required"
+    ),
+    Failure.LOGIN: r"authenticat|unauthori[sz]ed|api.key|log out and sign in|token (?:has )?expired|upgrade to plus",
+    Failure.OUTAGE: (
+        r"overloaded|at capacity|high demand|server.error|api_error|service unavailable|bad gateway|gateway time|"
+        r"stream disconnected|waiting for network|(?:cannot|unable to) connect|fetch failed|error sending request|"
+        r"connection (?:failed|refused|reset|error|closed)|\bE(?:CONN|NOTFOUND|TIMEDOUT|AI_AGAIN)|request timed out"
+    ),
+}
+
+
+def failure_for_status(status: int | None) -> Failure | None:
+    if status in (401, 403):
+        return Failure.LOGIN
+    if status in (402, 429):
+        return Failure.LIMIT
+    return Failure.OUTAGE if status and (status == 408 or 500 <= status < 600) else None
+
+
+def failure_in(message: str) -> Failure | None:
+    """For an agent that gives only the words of an API's error. Never for what a model or a tool has printed."""
+    status = re.search(r"\bstatus(?: code)?:? (\d{3})\b", message, re.I)
+    by_words = (failure for failure, words in WORDS.items() if re.search(words, message, re.I))
+    return failure_for_status(int(status[1]) if status else None) or next(by_words, None)
+
+
+class Resumable(NamedTuple):
+    """A session with what it has used so far. Agents count that over all the calls of a session."""
+
+    id: str = ""
+    cost: float | None = None
+    tokens: int | None = None
+
+    @classmethod
+    def of(cls, request: AgentRequest) -> Resumable:
+        return cls(*json.loads(request.session or "[]"))
+
+    def encoded(self) -> str | None:
+        return json.dumps(self) if self.id else None
+
+    def since(self, earlier: Resumable) -> Resumable:
+        """A total that has fallen was started afresh."""
+        cost, tokens = self.cost, self.tokens
+        if (tokens or 0) < (earlier.tokens or 0):
+            return self
+        return Resumable(
+            self.id, cost and max(0, cost - (earlier.cost or 0)), tokens and tokens - (earlier.tokens or 0)
+        )
+
+
+def read_json(file: Path) -> Json:
+    """An agent's own settings. If they are broken, the agent says so."""
+    try:
+        settings = json.loads(file.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return settings if isinstance(settings, dict) else {}
+
+
+def scratch_file(request: AgentRequest, name: str, text: str) -> Path:
+    (file := request.scratch / name).unlink(missing_ok=True)  # an agent may have left a link there
+    file.write_text(text, encoding="utf-8", errors="replace")
+    return file
 
 
 def json_lines(on_event: Callable[[Json], bool | None]) -> Callable[[str], bool | None]:
@@ -43,24 +111,31 @@ class Account:
     use_key: bool
     status: tuple[str, ...]
     """The arguments with which the CLI exits 0 if it is logged in."""
+    has_other_login: bool = False
+    """One that the CLI does not see until it is run."""
 
     @property
     def metered(self) -> bool:
-        return bool(os.environ.get(self.key)) and (self.use_key or not _logged_in(self))
+        return bool(os.environ.get(self.key)) and (self.use_key or not self.is_logged_in)
+
+    @property
+    def is_logged_in(self) -> bool:
+        return self.has_other_login or _logged_in(self)
 
     @property
     def env(self) -> dict[str, str | None]:
         return {} if self.metered else {self.key: None}
 
-    def findings(self, config: Config, thorough: bool, install: str, log_in: str) -> list[Finding]:
+    def findings(self, config: Config, thorough: bool, install: str, log_in: str, other_meter: str) -> list[Finding]:
+        """`other_meter` names anything but the key that makes it bill by the token."""
         if config.wrap or config.workers:  # it runs elsewhere
             return []
         name, findings = self.command[0], [installed(self.command, install)]
-        if self.metered:
-            findings.append(Finding(True, f"{name} uses {self.key}, so this run is billed by the token", announce=True))
+        if meter := other_meter or (self.key if self.metered else ""):
+            findings.append(Finding(True, f"{name} uses {meter}, so this run is billed by the token", announce=True))
         elif thorough and findings[0].ok:
             findings.append(
-                Finding(_logged_in(self), f"{name} is {'' if _logged_in(self) else 'not '}logged in", log_in)
+                Finding(self.is_logged_in, f"{name} is {'' if self.is_logged_in else 'not '}logged in", log_in)
             )
         return findings
 

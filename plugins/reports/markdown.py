@@ -20,5 +20,6 @@ def render(report: Report) -> str:
         blocks.append(f"## {title}")
         for item in items:
             blocks.append(f"- **{_escaped(item.heading)}**" + "".join(f"\\\n  {_escaped(line)}" for line in item.lines))
-            blocks += [indent(text, " " * 6) for text in (item.output, item.command and f"$ {item.command}") if text]
+            commands = "\n".join(f"$ {command}" for command in item.commands)
+            blocks += [indent(text, " " * 6) for text in (item.output, commands) if text]
     return "\n\n".join(blocks) + "\n"

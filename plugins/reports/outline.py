@@ -18,7 +18,7 @@ class Item(NamedTuple):
     lines: tuple[str, ...] = ()
     output: str = ""
     """Text of several lines, to be shown as it is."""
-    command: str = ""
+    commands: tuple[str, ...] = ()
 
 
 def headline(report: Report) -> str:
@@ -72,9 +72,8 @@ def _need(task: TaskReport) -> Item:
     heading = f"{_name(task)} [{LABELS.get(task.outcome, task.outcome)}]"
     output = abridged(task.reason) if task.outcome == "blocked" else task.reason
     logs = (one_line(f"all of its output: bucket logs {task.id}"),) if output != task.reason else ()
-    return Item(
-        task.outcome, heading, logs + branch + _flags(task) + _evidence(task), printable(output), task.next or ""
-    )
+    commands = tuple(filter(None, [task.next, *task.alternatives]))
+    return Item(task.outcome, heading, logs + branch + _flags(task) + _evidence(task), printable(output), commands)
 
 
 def _landed(task: TaskReport) -> Item:
@@ -84,4 +83,4 @@ def _landed(task: TaskReport) -> Item:
 def _brief(tasks: list[TaskReport]) -> list[Item]:
     items = [Item("note", one_line(f"{task.id}: {task.reason}", 400)) for task in tasks[:LONGEST_LIST]]
     more = len(tasks) - len(items)
-    return [*items, Item("note", f"and {more} more", command="bucket plan")] if more else items
+    return [*items, Item("note", f"and {more} more", commands=("bucket plan",))] if more else items

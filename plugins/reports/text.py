@@ -21,6 +21,6 @@ def render(report: Report, color: bool = True) -> str:
             lines.append("  " + click.style(item.heading, fg=COLORS.get(item.kind)))
             lines += [indent(item.output, "      ")] if item.output else []
             lines += ["      " + click.style(line, dim=True) for line in item.lines]
-            lines += ["      " + click.style(f"$ {item.command}", bold=True)] if item.command else []
+            lines += ["      " + click.style(f"$ {command}", bold=True) for command in item.commands]
     text = "\n".join(lines) + "\n"
     return text if color else click.unstyle(text)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Sequence
 from typing import Any
 
 from pydantic import ValidationError
 
-from bucket_core import BucketError, Config, Problem, Task, complaints, run_helper
+from bucket_core import BucketError, Config, Problem, Task, Unavailable, complaints, run_helper
 
 TIMEOUT = 120
 
@@ -18,7 +19,8 @@ def run_program(config: Config, argv: Sequence[str], stdin: str = "") -> str:
     done = run_helper(argv, timeout=TIMEOUT, cwd=config.root, stdin=stdin)
     if done.returncode:
         output = f"{done.stderr.strip()[-1500:]}\n{done.stdout.strip()[-500:]}".strip()
-        raise BucketError(f"`{' '.join(argv)[:120]}` failed with exit code {done.returncode}: {output}")
+        kind = Unavailable if done.returncode == os.EX_TEMPFAIL else BucketError
+        raise kind(f"`{' '.join(argv)[:120]}` failed with exit code {done.returncode}: {output}")
     return done.stdout
 
 

@@ -1,7 +1,5 @@
-import json
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -10,7 +8,7 @@ import pytest
 
 from bucket_core import BucketError
 from bucket_core.ask.plan import Plan
-from tests.support.helpers import APPROVE, WRITE, add_preset, require, wait_for
+from tests.support.helpers import APPROVE, WRITE, add_preset, wait_for
 
 PLAN = """\
 [anchor]
@@ -215,21 +213,6 @@ def test_an_approved_plan_can_be_saved_for_the_loop(repo, agent, build):
     agent.on(implement=WRITE), repo.loop()
     assert (repo.landed()[0], repo.landed()[3]) == (task_id("p"), task_id("z"))
     assert "Which test to speed up" in agent.calls()[0].prompt
-
-
-def test_a_plan_is_built_by_the_real_claude(repo, model, build):
-    require("claude")
-    model.run, model.say = 'git diff --quiet main && touch "$BUCKET_TASK_ID"', "VERDICT: approve"
-    assert build("--executor=claude")["verdict"] == "serves the anchor" and len(repo.landed()) == 4
-
-
-def test_claude_code_lists_both_slash_commands(repo, model):
-    require("claude")
-    repo.bucket("init", "--claude-code")
-    argv = ["claude", "-p", "--output-format", "stream-json", "--verbose"]
-    events = map(json.loads, subprocess.check_output(argv, input="Hello", cwd=repo.path, text=True).splitlines())
-    assert {"bucket", "bucket-ask"} <= set(next(e for e in events if e.get("subtype") == "init")["slash_commands"])
-    assert "relay its report" not in model.log.read_text(), "the model cannot start them itself"
 
 
 @pytest.mark.parametrize("how", [["merge -q --no-edit {}"], ["merge -q --squash {}", "commit -qm Squashed"]])

@@ -261,7 +261,7 @@ def test_a_branch_that_a_person_takes_during_a_call_is_left_alone_and_no_edit_is
     repo.configure(base="main")
     repo.task("a")
     repo.commit()
-    once = f'mkdir "$here/once" && echo fixed >review.txt && (cd {repo.path} && {deed} && git rev-parse bucket/a >"$here/tip")'
+    once = f'mkdir "$here/once" && echo fixed >review.txt && git add review.txt && (cd {repo.path} && {deed} && git rev-parse bucket/a >"$here/tip")'
     agent.on(review=f"{once}; {APPROVE}")
 
     assert repo.loop()["a"]["outcome"] == "waiting"

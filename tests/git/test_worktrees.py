@@ -49,7 +49,7 @@ def test_commits_are_signed_or_the_run_stops_within_a_timeout(repo, agent, block
 def test_an_agent_cannot_lose_earlier_commits(repo, agent):
     tricks = {
         "reset": "git reset -q --hard HEAD^",
-        "switch": "git switch -qc elsewhere HEAD^; echo more >switch.more",
+        "switch": "git switch -qc elsewhere HEAD^; echo more >switch.more; git add switch.more",
         "amend": "echo amended >amend.txt; git commit -qa --amend -m Amended",
         "delete": "git switch -q --detach HEAD^; git branch -qD bucket/delete",
     }

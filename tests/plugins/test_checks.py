@@ -68,7 +68,7 @@ def test_a_reviewers_edit_is_checked_too(repo, agent):
     repo.task("a")
     repo.commit()
     agent.on(review=f"echo '# x' >>bucket.toml; {APPROVE}")
-    assert [flag["kind"] for flag in repo.loop()["a"]["flags"]] == ["protected"]
+    assert [flag["kind"] for flag in repo.loop()["a"]["flags"]] == ["protected", "reviewer-edited"]
 
 
 def test_an_edit_that_a_rename_carries_into_a_protected_file_becomes_a_pull_request(repo, agent):

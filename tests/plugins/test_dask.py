@@ -4,6 +4,7 @@ import random
 import shutil
 import signal
 
+import pytest
 from distributed import LocalCluster, Security
 
 from bucket_core import Git
@@ -21,6 +22,8 @@ from tests.support.helpers import (
     require,
     running,
 )
+
+pytestmark = pytest.mark.slow
 
 
 def test_two_workers_land_a_graph_while_one_is_killed(repo, agent, tmp_path):

@@ -124,7 +124,6 @@ NO_QUESTIONS = [
     "The planner is complete.\n\n**Stage:** done | **Tests:** green | **Blocked:** —",
     "Search is implemented.\n\n## Blocked\n\nNone.\n\n## Tests\n\n12 added, all passing.",
     "Ran every scenario.\n\n- Passed: 14\n- Failed: 0\n- Blocked: 0",
-    "Comment visibility is implemented:\n\n- Friends: see every comment\n- Strangers: see public comments\n- Blocked: see no comments at all\n\nAll tests pass.",
     "The guard works. Output of the new test:\n\n```\nBLOCKED: path is outside the recipe folder\n1 passed in 0.04s\n```",
     "I was blocked for a while by a stale lock file, then found the test that left it behind. The task is done.",
     "The task was clear, so I had no need for a `BLOCKED:` line. The change is committed.",

@@ -14,14 +14,15 @@ from bucket_core import AgentResult, Gap, Objection, Task
 from bucket_core.model import results
 from bucket_core.model.config import Check
 from bucket_core.model.results import Position, Work
+from bucket_core.model.review import Review
 from bucket_core.model.state import Attempt, Evidence, Policy, PullRequest, Stage, TaskState
 from bucket_core.rules import delivery
 from bucket_core.rules.effects import Perform, Record
 from bucket_core.rules.lifecycle import AT_REST, AT_WORK, EDITING, TABLE, advance
 from bucket_core.run.records import STATUS_AT
 
-MOST_CALLS_PER_ATTEMPT = 12
-"""One implement, two fixes and a resolve, each reviewed, and some resolves that find nothing to do."""
+MOST_CALLS_PER_ATTEMPT = 16
+"""One implement, two fixes and a resolve, each reviewed with a second ask, and some resolves that find nothing to do."""
 POLICIES = st.builds(
     Policy,
     max_attempts=st.integers(1, 3),
@@ -115,6 +116,9 @@ class OneTask(RuleBasedStateMachine):
         if may_wait and self.luck.random() < 0.05:
             self.calls -= 1
             return results.Limited(**facts)
+        if stage in (Stage.IMPLEMENT, Stage.FIX) and edited and self.luck.random() < 0.05:
+            self.calls -= 1  # a run's bounds count these
+            return results.TimedOut("out of time", made_progress=True, **facts)
         if self.luck.random() < 0.1:
             return self.luck.choice([results.AgentFailed, results.TimedOut, results.Asked, results.Broken])(
                 "no", **facts
@@ -123,10 +127,10 @@ class OneTask(RuleBasedStateMachine):
             self.built.add(self.given.digest)
             return results.Built("done", **facts)
         if stage is Stage.REVIEW and self.luck.random() < 0.2:
-            return results.Rejected("no", **facts)
+            return self.luck.choice([results.Rejected, results.Unclear])(Review(reason="no"), **facts)
         if stage is Stage.REVIEW:
             self.approved.add(self.seen)
-            return results.Approved("approve", **facts)
+            return results.Approved(Review(True), **facts)
         return results.Fixed(**facts) if stage is Stage.FIX else results.Resolved(**facts)
 
     def check(self):
@@ -244,7 +248,7 @@ def test_every_result_has_a_row():
 @pytest.mark.parametrize("stage", sorted(AT_REST))
 def test_a_late_approval_means_nothing_to_a_task_at_rest(stage):
     state = TaskState(stage=stage)
-    assert advance(state, results.Approved("approve"), Policy())[0] == state
+    assert advance(state, results.Approved(Review(True)), Policy())[0] == state
 
 
 def test_a_block_that_the_source_never_heard_of_is_written_again_with_no_new_attempt():

@@ -56,7 +56,7 @@ def test_a_red_verify_gets_one_fix_and_the_next_attempt_is_told_why(repo, agent)
 def test_a_reviewers_edits_are_verified_again(repo, agent):
     repo.configure(verify=["test ! -e bad"], max_attempts=1)
     repo.task("a")
-    agent.on(review=f"touch bad; {APPROVE}")
+    agent.on(review=f"touch bad; git add bad; {APPROVE}")
     assert (repo.loop(code=1)["a"]["outcome"], repo.landed()) == ("blocked", [])
 
 

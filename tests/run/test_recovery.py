@@ -16,6 +16,7 @@ def killed_run(repo):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_a_slice_of_the_soak(repo, seed):
     assert soak.round_of_kills(repo, seed, most=3)
 
@@ -24,7 +25,7 @@ def test_a_slice_of_the_soak(repo, seed):
 def test_after_a_kill_the_same_command_ends_the_orphan_and_finishes(repo, agent, lost):
     repo.task("a"), repo.commit()
     hiding = "" if lost == "journal" else "env -i"  # one that drops its mark is known from the journal alone
-    orphan = f'echo $$ >"$here/orphan"; echo edit >unsaved; {KILL.format(agent.folder, "")}; exec {hiding} sleep 300'
+    orphan = f'echo $$ >"$here/orphan"; echo edit >unsaved; git add unsaved; {KILL.format(agent.folder, "")}; exec {hiding} sleep 300'
     agent.on(review=f'test -e "$here/killed" || {{ {orphan}; }}; {APPROVE}')
     killed_run(repo)
     assert "was killed" in repo.bucket("status").stdout

@@ -12,9 +12,11 @@ from pathlib import Path
 
 from pydantic import Field
 
-from bucket_core import AgentRequest, AgentResult, Argv, Config, Finding, Lines, Table, Trial, hookimpl
+from bucket_core import AgentRequest, AgentResult, Argv, Config, Finding, Lines, Meters, Table, Trial, hookimpl
 
-from .common import Json, installed, json_lines
+from ..common import Resumable, installed, json_lines
+from .gemini import trust_of
+from .stream import Stream
 
 STATE = {
     "opencode": ["~/.local/share/opencode", "~/.local/state/opencode", "~/.cache/opencode", "~/.config/opencode"],
@@ -25,6 +27,12 @@ STATE = {
 class Settings(Table):
     run: Argv = Field(min_length=1)
     state: Lines = []
+
+    @property
+    def name(self) -> str:
+        """Of the agent, even where `npx` or the like starts it."""
+        known = (name for word in self.run for name in STATE if Path(word).name.startswith(name))
+        return next(known, Path(self.run[0]).name)
 
 
 @hookimpl
@@ -44,6 +52,14 @@ def bucket_check(config: Config) -> list[Finding]:
 
 
 @hookimpl
+def bucket_meters(config: Config) -> Meters:
+    """The protocol promises neither."""
+    name = config.table(Settings).name
+    can_read_its_database = name == "opencode" and not config.wrap
+    return Meters(cost=can_read_its_database, tokens=can_read_its_database or name == "gemini")
+
+
+@hookimpl
 def bucket_agent_trials(config: Config) -> list[Trial]:
     """The protocol does not promise a `--version`, so the program is only looked for."""
     settings = config.table(Settings)
@@ -51,19 +67,20 @@ def bucket_agent_trials(config: Config) -> list[Trial]:
 
 
 def _state(settings: Settings) -> list[Path]:
-    return [Path(folder).expanduser() for folder in settings.state or STATE.get(Path(settings.run[0]).name, [])]
+    return [Path(folder).expanduser() for folder in settings.state or STATE.get(settings.name, [])]
 
 
 @hookimpl
 def bucket_execute(config: Config, request: AgentRequest) -> AgentResult:
-    settings, final = config.table(Settings), Json()
-
-    def read(event: Json) -> bool:
-        request.report(event.get("action", ""))
-        final.update(event.get("result", {}))
-        return bool(final)
-
-    client = [sys.executable, "-P", str(Path(__file__).with_name("acp_client.py")), request.model or ""]
-    state = _state(settings)
-    done = request.run([*client, *settings.run], stdin=request.prompt, on_line=json_lines(read), state=state)
-    return AgentResult(**final) if final else done.failure(settings.run[0])
+    settings, earlier = config.table(Settings), Resumable.of(request)
+    client = [sys.executable, "-P", str(Path(__file__).with_name("client.py")), request.model or "", earlier.id]
+    stream = Stream(request, earlier, settings.name)
+    done = request.run(
+        [*client, *settings.run],
+        stdin=request.prompt,
+        env=trust_of(config.root) if settings.name == "gemini" else {},
+        on_line=json_lines(stream.read),
+        state=_state(settings),
+        interrupt=True,  # the client then cancels the turn
+    )
+    return stream.result(done)

@@ -7,49 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from bucket_plugins.executors.codex import reset_time
+from bucket_plugins.executors.codex.stream import reset_time
 from tests.support.helpers import outcomes, require
 
-CODEX = """
-model_provider = "mock"
-check_for_update_on_startup = false
-web_search = "disabled"
-analytics.enabled = false
-feedback.enabled = false
-otel = {{ exporter = "none", metrics_exporter = "none" }}
-features = {{ plugins = false, apps = false }}
-model_providers.mock = {{ name = "mock", base_url = "{}/v1", env_key = "MOCK_KEY", wire_api = "responses", request_max_retries = 0, stream_max_retries = 0 }}
-"""
+pytestmark = pytest.mark.slow
 
 
 def scripted(name, needs=".", extra=""):
     command = f"test -e {needs} && echo {name} >{name}.txt && git add -A && git commit -qm 'Agent commit'"
     return f"RUN: {command}\nSAY: VERDICT: approve\n{extra}\n\n## Acceptance criteria\n\n- Done.\n"
-
-
-@pytest.fixture
-def claude(repo, model):
-    require("claude")
-    repo.configure(executor="claude")
-
-
-@pytest.fixture
-def codex(repo, model, monkeypatch):
-    require("codex")
-    repo.write("../home/.codex/config.toml", CODEX.format(model.url))
-    monkeypatch.setenv("MOCK_KEY", "dummy")
-    repo.configure(executor="codex")
-
-
-@pytest.fixture
-def opencode(repo, model, monkeypatch):
-    require("opencode")
-    provider = {"anthropic": {"options": {"baseURL": f"{model.url}/v1"}}}
-    settings = {"model": "anthropic/claude-sonnet-4-5", "provider": provider, "autoupdate": False, "share": "disabled"}
-    monkeypatch.setenv("OPENCODE_CONFIG_CONTENT", json.dumps(settings))
-    for name in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"):
-        monkeypatch.setenv(f"OPENCODE_DISABLE_{name}", "1")
-    repo.configure(executor="acp", acp={"run": ["opencode", "acp"]})
 
 
 def test_claude_takes_three_tasks_to_a_verified_base(repo, claude):
@@ -94,13 +60,6 @@ def test_a_usage_limit_is_read_with_its_reset_and_a_subscription_hides_the_key(
     report = repo.json("loop", "--until=30m")
     assert (report["stopped"], report["tasks"][0]["attempts"]) == ("budget", 0)
     assert len(report["notices"]) == 1 and "usage limit" in report["notices"][0]
-
-
-def test_claudes_error_result_is_a_failure_although_its_subtype_is_success(repo, claude, model, monkeypatch):
-    monkeypatch.setenv("CLAUDE_CODE_MAX_RETRIES", "0")
-    model.fail = "500"
-    repo.configure(max_attempts=1), repo.task("a")
-    assert "agent failed" in repo.loop(code=1)["a"]["reason"]
 
 
 def test_an_agent_that_finishes_but_never_exits_is_not_waited_for(repo):

@@ -1,0 +1,44 @@
+"""Reading a person's answer, with line editing and pasted paragraphs."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from ..system.text import printable
+
+if TYPE_CHECKING:
+    from prompt_toolkit.key_binding import KeyPressEvent
+
+
+def read_answer(prompt: str) -> str:
+    """Without a terminal, one line of stdin."""
+    if not sys.stdin.isatty():
+        return sys.stdin.readline().strip()
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.key_binding import KeyBindings
+    from prompt_toolkit.output import create_output
+
+    keys = KeyBindings()
+    keys.add("c-m")(_enter)
+    keys.add("c-j")(_enter)
+    keys.add("escape", "c-m")(lambda event: event.current_buffer.insert_text("\n"))
+    output = create_output(sys.stderr, always_prefer_tty=True)
+    setattr(output, "enable_cpr", False)  # noqa: B010 (only menus need it, and a terminal that does not answer stalls)
+    session = PromptSession[str](f"{prompt} ", key_bindings=keys, output=output)
+    try:
+        return printable(session.prompt()).strip()
+    except (EOFError, KeyboardInterrupt):
+        raise click.Abort from None
+
+
+def _enter(event: KeyPressEvent) -> None:
+    """A terminal that does not mark a paste sends its lines all at once, so more keys are waiting behind this one."""
+    processor = event.app.key_processor
+    processor.feed_multiple(event.app.input.read_keys())
+    if processor.input_queue:
+        event.current_buffer.insert_text("\n")
+    else:
+        event.current_buffer.validate_and_handle()

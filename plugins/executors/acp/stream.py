@@ -1,0 +1,73 @@
+"""What the client process tells of its conversation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from bucket_core import AgentRequest, AgentResult, Completed, Failure
+
+from ..common import Json, Resumable, failure_for_status, failure_in
+from .opencode import totals_of
+
+AUTH_REQUIRED = -32000
+
+
+@dataclass
+class Stream:
+    request: AgentRequest
+    earlier: Resumable
+    name: str
+    session: Json = field(default_factory=dict)
+    final: Json = field(default_factory=dict)
+    has_answered: bool = False
+    cost: float | None = None
+    """Of the whole session."""
+    contexts: int = 0
+    """The protocol gives the size of the context after each request, which is about what that request used."""
+
+    def read(self, event: Json) -> bool:
+        if "session" in event:
+            self.session = event
+        elif "context" in event:
+            self.contexts += event["context"]
+            self.cost = self.cost if event["cost"] is None else event["cost"]
+        elif "action" in event:
+            self.has_answered = True
+            self.request.report(event["action"])
+        else:
+            self.final = event
+        if event.get("uses_a_tool") or self.final:  # so that a last word is never cut off
+            used = self._totals().since(self.earlier)
+            self.request.count(cost_usd=used.cost, tokens=used.tokens)
+        return bool(self.final)
+
+    def _totals(self) -> Resumable:
+        session = self.session.get("session", "")
+        cost, tokens = totals_of(session) if self.name == "opencode" else (None, None)
+        if not tokens and self.contexts:
+            tokens = (self.earlier.tokens or 0) + self.contexts
+        return Resumable(session, cost or self.cost, tokens)
+
+    def result(self, done: Completed) -> AgentResult:
+        totals, final = self._totals(), self.final
+        if final.get("stop_reason") == "end_turn" and (final["reply"] or not done.timed_out):
+            result = AgentResult(ok=True, text=final["reply"])
+        else:
+            result = self._failed(done)
+        _, result.cost_usd, result.tokens = totals.since(self.earlier)
+        result.session = totals.encoded() if result.tokens and self.session.get("can_resume") else None
+        return result
+
+    def _failed(self, done: Completed) -> AgentResult:
+        """The protocol has a code only for a missing login. Gemini CLI gives the HTTP status as its code."""
+        final = self.final
+        if done.timed_out and self.session and not self.has_answered:  # both retry in silence
+            return AgentResult(ok=False, text="the API never answered", failure=Failure.OUTAGE)
+        if done.timed_out or not final:
+            return Completed(done.code, final.get("reply", ""), done.stderr, done.timed_out).failure(self.name)
+        if "error" not in final:
+            return AgentResult(ok=False, text=f"it stopped with {final['stop_reason']}: {final['reply']}")
+        failure = Failure.LOGIN if final["code"] == AUTH_REQUIRED else failure_in(final["error"])
+        return AgentResult(
+            ok=False, text=final["error"], failure=failure or failure_for_status(final["code"]) or Failure.ERROR
+        )
