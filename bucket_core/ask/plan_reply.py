@@ -15,8 +15,8 @@ from ..system.errors import BucketError
 from .plan import Plan
 
 WHERE = "the plan"
-TABLE = re.compile(r"^\s*\[+(?:anchor|buckets)\]", re.M)
-TOML_LINE = re.compile(r"^\s*(?:[\[\]\"']|\w+\s*=).*", re.M)
+TABLE = re.compile(r"^[ \t]*\[{1,2}(?:anchor|buckets)\]", re.M)
+TOML_LINE = re.compile(r"^[ \t]*(?:[\[\]\"']|\w+\s*=).*", re.M)
 
 
 @dataclass(frozen=True)

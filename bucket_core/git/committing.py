@@ -22,6 +22,7 @@ from .pool import Pool
 from .transfer import Leak
 from .worktree import Worktree, has_commit_hooks
 
+ONLY_PRE_COMMIT = ("hook", "run", "--ignore-missing", "pre-commit")
 MESSAGE_HOOKS = ("prepare-commit-msg", "commit-msg")
 EXAMPLES = 50
 Borrow = Callable[[], AbstractContextManager[Worktree]]
@@ -83,15 +84,27 @@ class Committer:
             return self.git.commit_tree(tree, parents, texts[0], self.host.hook_timeout)
         with (borrow or self.pool.borrowed)() as worktree:
             worktree.prepare_for_hooks(parent if merging else trial_merge(self.git, tree, parent))
-            attempt = _merge if merging else _commit
-            if (result := attempt(worktree, texts[0], parents)).code and "timed out" not in result.errors:
+
+            def attempt(text: str) -> Result:
+                return _merge(worktree, text, parents) if merging else _commit(worktree, _committing(text), parent)
+
+            if (result := attempt(texts[0])).code and "timed out" not in result.errors:
                 if (text := self._first_to_pass(texts, worktree.committing, worktree.private.folder)) != texts[0]:
-                    result = attempt(worktree, text, parents)
+                    result = attempt(text)
                 if result.code and not merging:
-                    self._refuse(worktree, parent, text, result)
+                    self._refuse(worktree, parent, (*_committing(text), "--allow-empty"), result)
             if result.code:
                 raise GitError(f"the commit was rejected: {self._said(result)}")
             return self._brought_back(worktree, tree, parents, result)
+
+    def show_to_pre_commit(self, parent: str, tree: str, borrow: Borrow) -> None:
+        """For a change whose own commits are kept. Its agent may have skipped the hook, as Gemini CLI always does."""
+        if not self.git.has_hook(self.host.git_dir, ["pre-commit"]):
+            return
+        with borrow() as worktree:
+            worktree.prepare_for_hooks(trial_merge(self.git, tree, parent))
+            if (result := _commit(worktree, ONLY_PRE_COMMIT, parent)).code:
+                self._refuse(worktree, parent, ONLY_PRE_COMMIT, result)
 
     def _first_to_pass(self, texts: Sequence[str], git: Callable[..., Result], git_dir: Path) -> str:
         refusals = []
@@ -109,10 +122,10 @@ class Committer:
             "If the hook could not run at all, have `setup` install what it needs."
         )
 
-    def _refuse(self, worktree: Worktree, parent: str, text: str, result: Result) -> None:
+    def _refuse(self, worktree: Worktree, parent: str, arguments: Sequence[str], result: Result) -> None:
         """The files are blamed only if the hooks take a commit without them."""
         worktree.prepare_for_hooks(parent)
-        if not worktree.committing("commit", "-q", "--allow-empty", "-m", text).code:
+        if not worktree.committing(*arguments).code:
             raise HookRefusal(f"a commit hook refuses it: {self._said(result)}")
 
     def _said(self, result: Result) -> str:
@@ -131,15 +144,18 @@ class Committer:
         return commit
 
 
-def _commit(worktree: Worktree, text: str, parents: list[str]) -> Result:
-    worktree.private.point_at(parents[0], None)
-    arguments = ("commit", "-q", "--cleanup=whitespace", "-m", text)
+def _committing(text: str) -> tuple[str, ...]:
+    return "commit", "-q", "--cleanup=whitespace", "-m", text
+
+
+def _commit(worktree: Worktree, arguments: Sequence[str], parent: str) -> Result:
+    worktree.private.point_at(parent, None)
     result = worktree.committing(*arguments)
     if not result.code or "timed out" in result.errors:
         return result
     # A formatting hook fixes the files and fails the first time.
     git = worktree.git
-    fixed = set(git("diff", "-z", "--name-only").split("\0")) & set(git.changed(parents[0], git("write-tree")))
+    fixed = set(git("diff", "-z", "--name-only").split("\0")) & set(git.changed(parent, git("write-tree")))
     if fixed:
         git("add", "-u", "--", *literal(sorted(fixed)))
     return worktree.committing(*arguments) if fixed or git("write-tree") != git.tree(worktree.commit) else result

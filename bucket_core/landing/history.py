@@ -63,8 +63,12 @@ class History:
         trailers = trailers_for(assignment)
         texts = self.committer.texts(task, *(replace(m, trailers=(*m.trailers, *trailers)) for m in said if m))
         if self.base.config.history == "merge":
+            self.show_to_pre_commit(parent, tree)
             return self._merge(assignment, parent, tree, texts)
         return self.commit(task, parent, tree, texts, TaskUpdate(DONE, closing_note(self.base.name)))
+
+    def show_to_pre_commit(self, parent: str, tree: str) -> None:
+        self.committer.show_to_pre_commit(parent, tree, self.borrow)
 
     def commit(self, task: Task, parent: str, tree: str, texts: list[str], update: TaskUpdate) -> Made:
         """One ordinary commit. It updates the task's file too, if the base has it and nobody is editing it."""

@@ -199,6 +199,10 @@ class MergeQueue:
         tree, conflicts = self._with_change(assignment, onto)
         if conflicts:
             return _conflict(conflicts)
+        try:
+            self.history.show_to_pre_commit(onto, tree)
+        except HookRefusal as refusal:
+            return self._result_of(refusal, assignment)
         verification = self.verifier.verify_merge(trial_merge(self.git, tree, onto), [assignment])
         if verification.failure:
             return _red(verification)

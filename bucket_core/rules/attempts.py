@@ -97,7 +97,9 @@ def _resumed(attempt: Attempt, result: results.Started) -> Attempt:
     spec, position = result.task.digest, result.position
     if attempt.over or result.fresh:
         by_hand = not result.fresh and attempt.tip not in ("", position.tip)
-        attempt = Attempt(by_hand=by_hand, unchanged=attempt.found_wanting and attempt.spec == spec and not by_hand)
+        unchanged = attempt.found_wanting and attempt.spec == spec and not by_hand
+        extensions = 0 if attempt.over else attempt.extensions  # its work so far may all be on the shelf
+        attempt = Attempt(by_hand=by_hand, unchanged=unchanged, extensions=extensions)
     if attempt.spec != spec and (attempt.spec == UNKNOWN_SPEC or result.task.has_digest(attempt.spec)):
         attempt = replace(
             attempt,

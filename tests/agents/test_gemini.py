@@ -26,9 +26,8 @@ def test_it_uses_the_model_and_trusts_a_worktree_as_it_does_the_checkout(repo, p
     assert ("/gemini-2.5-pro:" in playback.requests[0], "THE-HOUSE-RULE" in playback.requests[0]) == (True, trusted)
 
 
-@pytest.mark.parametrize("settings", [{}, {"history": "merge"}, {"deliver": "pr"}], ids=str)
-def test_what_it_commits_without_the_hooks_is_shown_to_them(repo, playback, settings):
-    repo.configure(**settings)
+def test_what_it_commits_without_the_hooks_is_shown_to_them(repo, playback):
+    repo.configure(deliver="pr")
     repo.commit()
     hook(repo, "pre-commit", "! git diff --cached | grep '^+FORBIDDEN'")
     playback.play(Run("echo FORBIDDEN >a.txt && git add -A && git commit -m Work"), Say("Done."))

@@ -26,13 +26,6 @@ def task_id(name):
     return Plan.parse(PLAN, "").task_id(name)
 
 
-@pytest.fixture
-def build(repo, agent):
-    agent.on(implement=SHORT)
-    file = repo.write("../plan.toml", PLAN)
-    return lambda *args, code=0: repo.json("ask", "--plan", str(file), "--approve", *args, code=code)["ask"]
-
-
 def built(repo):
     return "".join(sorted(file.stem for file in repo.path.glob("?.txt")))
 

@@ -39,7 +39,8 @@ def test_a_gap_parks_any_other_task_without_touching_its_body(repo, agent, auton
 def test_ensure_ready_auto_defines_and_checks_again(repo, agent):
     repo.task("a", VAGUE, status="planning/needs-definition", autonomy="autonomous/pr", definition_gap="old")
     agent.replies(define=CRITERIA)
-    assert last_line(repo.bucket("ensure-ready", "a")) == "ENSURE-READY-OK: a"
+    done = repo.bucket("ensure-ready", "a")
+    assert last_line(done) == "ENSURE-READY-OK: a" and "The spec is auto-defined" in done.stdout
     text = repo.read("tasks/a.md")
     assert "open/ready" in text and "readiness_verified_at" in text and "definition_gap" not in text
 

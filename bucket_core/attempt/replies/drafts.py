@@ -21,6 +21,7 @@ CHATTER = re.compile(
 NUMBERED = re.compile(r"( *)[#*_\s]*(?:(?:q|question) ?\d*[*_]*\s*[.):\u2013\u2014-]|\(?\d+[.):])[*_]*\s+(.*)", re.I)
 BULLETED = re.compile(r"( *)[-*+•]\s+(.*)")
 LONGEST_QUESTION = 1000
+MOST_LINES = 1000
 
 
 @dataclass(frozen=True)
@@ -84,14 +85,15 @@ def _unwrapped(text: str, names: str) -> str:
 
 
 def _without_chatter(text: str) -> str:
+    """What follows the last section. A section's first paragraph is never taken for that."""
     paragraphs = re.split(r"\n\s*\n", text.strip())
-    for number, paragraph in enumerate(paragraphs):
-        if number and CHATTER.match(paragraph) and not ITEM.match(paragraph):
-            rest = paragraphs[number:]
-            if not any(HEADING.match(later) for later in rest) and not HEADING.match(
-                paragraphs[number - 1].split("\n")[-1]
-            ):
-                return "\n\n".join(paragraphs[:number])
+    headed = [number for number, paragraph in enumerate(paragraphs) if re.search(r"^ *#+ ", paragraph, re.M)]
+    if not headed:
+        return text
+    has_only_the_heading = HEADING.match(paragraphs[headed[-1]].rpartition("\n")[2])
+    for number in range(headed[-1] + (2 if has_only_the_heading else 1), len(paragraphs)):
+        if CHATTER.match(paragraphs[number]) and not ITEM.match(paragraphs[number]):
+            return "\n\n".join(paragraphs[:number])
     return text
 
 
@@ -100,9 +102,10 @@ def read_questions(result: AgentResult) -> list[str]:
     form, said = filled(InterviewForm, result)
     if form:
         return [one_line(question, LONGEST_QUESTION) for question in form.questions if question.strip()]
-    lines = [line.expandtabs(4) for line in Reply(said).own_lines()]
+    lines = [line.expandtabs(4) for line in Reply(said).own_lines()[:MOST_LINES]]
     lists = [*_lists(lines, NUMBERED), *_lists(lines, BULLETED)]
-    if re.search(r"^\W*ready\W*$", said, re.I | re.M) and not any("?" in item for items in lists for item in items):
+    is_ready = any(re.fullmatch(r"\W*ready\W*", line, re.I) for line in lines)
+    if is_ready and not any("?" in item for items in lists for item in items):
         return []
     for found in (_lists(lines, NUMBERED), _lists(lines, BULLETED)):
         if asking := [item for items in found if any("?" in item for item in items) for item in items]:
@@ -142,7 +145,7 @@ def read_needs(result: AgentResult) -> list[Need] | None:
     if form:
         return list(form.needs)
     # Nothing here is worth quoting, so a list in a fence counts too.
-    reply = Reply(re.sub(r"^\s*```.*$", "", said, flags=re.M))
+    reply = Reply(re.sub(r"^[ \t]*```.*$", "", said, flags=re.M))
     needs = []
     for note in reply.notes("needs"):
         waiting, *needed = re.split(r"\s*(?:<-+|\u2190|<=|\bdepends on\b|\bneeds\b)\s*", note, maxsplit=1)

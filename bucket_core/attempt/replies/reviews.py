@@ -58,7 +58,7 @@ OBJECTION = re.compile(
 """Anywhere in the reply."""
 DENIAL = re.compile(r"\b(?:no|not|nothing|none|never|zero|0|previous\w*|earlier|last|was|were)\b[^.;]*$", re.I)
 STRAY_REJECTION = re.compile(rf"\bverdict(?:\s+is|\s+to)?[\W_]{{1,12}}(?:{REJECTION})(?![^\W_])", re.I)
-EARLIER = re.compile(r"\b(?:previous|earlier|last|prior|first|original)\b[^.;]*$", re.I)
+EARLIER = re.compile(r"\b(?:previous|earlier|last|prior|first|original)\b[^.;\n]*\Z", re.I)
 BLOCKERS = r"(?:merge[ -])?blockers?|blocking(?: issues?| findings?)?|must[ -]fix|required changes"
 
 
@@ -181,10 +181,11 @@ def _objection(reply: Reply) -> str:
     for tag in reply.tags("verdict", Kind.CODE):
         if REJECTS.match(tag.value):
             return reply.lines[tag.number].text
-    for line in map(without_mentions, reply.own_lines()):
-        if tags_in(line, "nits?"):
-            continue
-        if _affirmed(STRAY_REJECTION, line, EARLIER) or (_affirmed(OBJECTION, line) and not _reports_nothing(line)):
+    lines = [without_mentions(line) for line in reply.own_lines() if line.strip()]
+    if _affirmed(STRAY_REJECTION, text := "\n".join(lines), EARLIER):
+        return next(STRAY_REJECTION.finditer(text))[0]
+    for line in lines:
+        if not tags_in(line, "nits?") and _affirmed(OBJECTION, line) and not _reports_nothing(line):
             return line
     return next((note for note in reply.notes(BLOCKERS) if not _is_settled(note)), "")
 

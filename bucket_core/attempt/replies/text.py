@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 LONGEST_LINE = 4000
 """A longer one is read in pieces, which keeps the patterns quick."""
+LONG_RUN = re.compile(r"((?:[^\w\n]|_){40})(?:[^\w\n]|_){40,}")
+"""Of spaces or punctuation. It is shortened, for the same reason."""
 TAGS = "verdict|blocked|drift|insufficient|needs|decisions?|deviations?|follow[- ]?ups?|met|unmet|blocker|nit"
 FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([^\s`]*)[^`]*")
 PROSE = ("", "text", "txt", "plaintext", "markdown", "md")
@@ -134,7 +136,7 @@ class Reply:
     def lines(self) -> list[Line]:
         raw = [
             line[start : start + LONGEST_LINE]
-            for line in self.text.rstrip().splitlines()
+            for line in LONG_RUN.sub(r"\1", self.text).rstrip().splitlines()
             for start in range(0, len(line) or 1, LONGEST_LINE)
         ]
         kinds = [Kind.QUOTED if re.match(r"\s*(?:[-*+]\s+)?>", line) else Kind.OWN for line in raw]
@@ -148,8 +150,9 @@ class Reply:
 
     def tags(self, tag: str, kind: Kind = Kind.OWN) -> Iterator[Tag]:
         """`tag` is a pattern."""
+        mentions = re.compile(tag, re.I).search
         for number, line in enumerate(self.lines):
-            if line.kind is kind:
+            if line.kind is kind and mentions(line.text):
                 yield from (Tag(number, value) for value in tags_in(line.text, tag))
 
     def after(self, tag: Tag, most: int = 200) -> list[str]:

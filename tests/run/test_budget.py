@@ -1,0 +1,169 @@
+"""Shares of the caps, and waiting out what is nobody's fault."""
+
+import random
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from bucket_core import AgentResult
+from bucket_core.attempt.budget import Budget
+from tests.support.helpers import add_preset, lines_in
+
+EXECUTOR = """
+import os, time
+calls = []
+
+@hookimpl
+def bucket_meters():
+    return Meters(cost=True, tokens=True)
+
+@hookimpl
+def bucket_execute(request):
+    calls.append(request.task.id)
+    with open(os.path.expanduser("~/shares"), "a") as log:
+        print(request.max_cost, file=log)
+    {}
+    (request.cwd / f"{{request.task.id}}.txt").write_text("x")
+    return AgentResult(ok=True, text="VERDICT: approve", cost_usd=0.25, tokens=10)
+"""
+SOURCE = """
+import time
+closed, down = set(), dict.fromkeys(["list", "view", "close"], {times})
+
+def meet(request):
+    if down[request]:
+        down[request] -= 1
+        raise Unavailable("the tracker answers 503", retry_after={retry_after})
+
+def task(name):
+    body = "Do it.\\n\\n## Acceptance criteria\\n\\n- Done.\\n"
+    return Task(id=name, body=body, status=DONE if name in closed else READY)
+
+@hookimpl
+def bucket_list_tasks():
+    meet("list")
+    return [task("a")]
+
+@hookimpl
+def bucket_view_task(task_id):
+    meet("view")
+    return task(task_id)
+
+@hookimpl
+def bucket_close_task(task):
+    meet("close")
+    closed.add(task.id)
+    return True
+"""
+
+
+def with_executor(repo, code="pass", tasks="a"):
+    add_preset(repo, EXECUTOR.format(code))
+    repo.configure(review=False)
+    for name in tasks:
+        repo.task(name)
+
+
+def shares():
+    return [float(line) for line in lines_in(Path.home() / "shares")]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_cap_is_overshot_by_at_most_one_request_for_each_slot(seed):
+    rng, jobs, request = random.Random(seed), seed % 5 + 1, 0.3
+    config = SimpleNamespace(max_cost=10, max_task_cost=None, max_tokens=None)
+    budget, running = Budget(SimpleNamespace(config=config)), []
+    budget.count_callers = lambda: rng.randint(1, jobs)
+    while running or not budget.spent():
+        if len(running) < jobs and rng.random() < 0.6 and (share := budget.reserve(0, patience=0)):
+            running.append(share)
+        elif running:
+            share = running.pop(rng.randrange(len(running)))
+            cost = rng.choice([rng.random() * share.cost, share.cost + request])
+            budget.settle(share, AgentResult(ok=True, cost_usd=cost), has_prices=True)
+    assert 10 - 1e-6 <= budget.cost <= 10 + jobs * request + 1e-6
+
+
+@pytest.mark.parametrize(("tasks", "expected"), [("a", [3]), ("abc", [1, 1, 1])])
+def test_the_cap_is_shared_among_the_tasks_at_work(repo, tasks, expected):
+    with_executor(repo, f"while len(calls) < {len(tasks)}: time.sleep(0.01)", tasks)
+    repo.loop("--max-cost=3")
+    assert shares() == pytest.approx(expected)
+
+
+def test_a_call_is_ended_at_its_share_and_what_it_used_counts(repo):
+    run = 'request.run(["sh", "-c", "echo 1; echo 2; echo 3; sleep 30"], on_line=lambda n: request.count(cost_usd=int(n), tokens=7))'
+    with_executor(repo, f'return {run}.failure("it")')
+    report = repo.json("loop", "--max-cost=2.5")
+    task = report["tasks"][0]
+    assert (report["stopped"], task["attempts"], task["cost_usd"], task["tokens"]) == ("budget", 0, 3, 7)
+
+
+def test_a_call_that_reaches_its_share_goes_on_while_the_run_has_money(repo):
+    code = 'if len(calls) == 1: return AgentResult(ok=False, failure="budget", cost_usd=1)'
+    with_executor(repo, code)
+    assert (repo.loop("--max-cost=3")["a"]["attempts"], shares()) == (1, [3, 2])
+
+
+def test_a_call_that_dies_without_naming_its_price_has_spent_its_share(repo):
+    with_executor(repo, 'request.count(tokens=500); raise RuntimeError("crash")')
+    report = repo.json("loop", "--max-cost=2")
+    assert (report["stopped"], report["unpriced_calls"], report["tasks"][0]["tokens"], shares()) == (
+        "budget",
+        1,
+        500,
+        [2],
+    )
+
+
+def test_a_question_stops_at_the_cap_for_its_task(repo):
+    with_executor(repo, 'return AgentResult(ok=False, failure="budget", cost_usd=1)', tasks="")
+    repo.task("a", "Vague.\n", autonomy="autonomous/pr")
+    repo.loop("--max-task-cost=2", code=None)
+    assert shares() == [2, 1]
+
+
+@pytest.mark.parametrize(("cap", "words"), [("--max-cost=1", "no price"), ("--max-tokens=9", "no tokens")])
+def test_a_cap_that_cannot_hold_is_named_before_the_first_call(repo, cap, words):
+    repo.task("a")
+    said = repo.bucket("loop", cap).stderr
+    assert 0 <= said.find(f"command reports {words}") < said.find("implement") and said.count(words) == 1
+
+
+def test_an_executor_that_does_not_say_what_it_reports_is_judged_by_its_first_call(repo):
+    add_preset(repo, "@hookimpl\ndef bucket_execute(request):\n    return AgentResult(ok=True, tokens=1)")
+    repo.task("a")
+    repo.task("b")
+    notices = repo.json("loop", "--max-cost=1", "--max-tokens=9", code=1)["notices"]
+    assert [text.split(",")[0] for text in notices] == ["command reports no price"]
+
+
+@pytest.mark.parametrize(
+    "code", ['return AgentResult(ok=False, failure="outage", text="502")', 'raise Unavailable("502", retry_after=0.1)']
+)
+def test_an_outage_uses_no_attempt_and_no_call(repo, code):
+    with_executor(repo, f"if len(calls) == 1: {code}")
+    report = repo.json("loop")
+    assert (report["tasks"][0]["attempts"], report["agent_calls"]) == (1, 1) and "502" in report["notices"][0]
+
+
+def test_an_outage_halts_a_run_without_an_end_once_it_outlasts_timeout(repo):
+    with_executor(repo, 'raise Unavailable("502", retry_after=0.01)')
+    repo.configure(timeout=0.5)
+    report = repo.json("loop", code=3)
+    assert "still cannot reach its model: 502" in report["reason"] and report["tasks"][0]["attempts"] == 0
+
+
+def test_a_source_that_is_unavailable_is_waited_for(repo, agent):
+    add_preset(repo, SOURCE.format(times=1, retry_after=None))
+    report = repo.json("loop")
+    assert (repo.landed(), agent.roles()) == (["a"], ["implement", "review"])
+    assert all("the run waits for it" in text for text in report["notices"]) and report["notices"]
+
+
+@pytest.mark.parametrize(("retry_after", "timeout"), [(None, 0.5), (3600, 600)])
+def test_but_only_within_the_runs_bounds(repo, retry_after, timeout):
+    add_preset(repo, SOURCE.format(times=99, retry_after=retry_after))
+    repo.configure(timeout=timeout)
+    assert "503" in repo.bucket("loop", code=2).stderr
