@@ -161,6 +161,15 @@ class Benchmark:
         ours, theirs = median(conflicts[True]), median(conflicts[False])
         show("30 tasks on 6 files, with `Files to touch`", ours, theirs, "without", None, "conflicts")
 
+    def rough(self):
+        from .rough_night import TASKS, rough_night
+
+        nights = [rough_night(seed) for seed in self.seeds]
+        calls, refused = (max(night[name] for night in nights) for name in ("calls", "refused"))
+        show(f"rough night, {TASKS} tasks, the worst seed", calls / TASKS, 2, "the floor", 1.05, "calls a task")
+        print(f"| calls refused by the outage, at most | {refused} | | | |")
+        print(f"| its length | {median(night['seconds'] for night in nights):.1f} s | | | |")
+
     def cluster(self):
         from tests.support.cluster import cluster
 
@@ -180,7 +189,19 @@ class Benchmark:
 
 
 def main():
-    names = ["instant", "large", "graph", "bound", "batching", "listing", "closed", "history", "overlap", "cluster"]
+    names = [
+        "instant",
+        "large",
+        "graph",
+        "bound",
+        "batching",
+        "listing",
+        "closed",
+        "history",
+        "overlap",
+        "rough",
+        "cluster",
+    ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"by default all of: {' '.join(names)}")
     parser.add_argument("--peers", type=Path, default=Path(".tools/peers"), help="where npm installed the peers")

@@ -8,6 +8,7 @@ import pytest
 
 from bucket_core import AgentResult
 from bucket_core.attempt.budget import Budget
+from tests.benchmark.rough_night import TASKS, rough_night
 from tests.support.helpers import add_preset, lines_in
 
 EXECUTOR = """
@@ -167,3 +168,8 @@ def test_but_only_within_the_runs_bounds(repo, retry_after, timeout):
     add_preset(repo, SOURCE.format(times=99, retry_after=retry_after))
     repo.configure(timeout=timeout)
     assert "503" in repo.bucket("loop", code=2).stderr
+
+
+@pytest.mark.slow
+def test_a_rough_night_lands_every_task_on_two_calls():
+    assert rough_night(seed=1)["calls"] == 2 * TASKS

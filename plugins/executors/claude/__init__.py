@@ -74,7 +74,8 @@ def _tools(config: Config, request: AgentRequest) -> list[str]:
     hook = {"matcher": "mcp__.*", "hooks": [{"type": "command", "command": f"echo {shlex.quote(json.dumps(answer))}"}]}
     argv = ["--allowedTools", *ALLOWED, "--disallowedTools", *NEED_A_PERSON, *NEED_A_LATER_TURN, *NOT_ITS_JOB]
     argv.append(f"--settings={json.dumps({'hooks': {'PreToolUse': [hook]}})}")
-    if servers := own_settings().get("projects", {}).get(str(config.root), {}).get("mcpServers"):
+    servers = own_settings().get("projects", {}).get(str(config.root), {}).get("mcpServers")
+    if servers and not config.wrap:  # a container may have neither the file nor the servers
         argv.append(f"--mcp-config={scratch_file(request, 'mcp.json', json.dumps({'mcpServers': servers}))}")
     return argv
 

@@ -110,7 +110,7 @@ def bucket_execute(config: Config, request: AgentRequest) -> AgentResult:
     argv = [*settings.command, *HEADLESS, *NO_LOGIN_SHELL, *confinement, *settings.args, *_trust(config, request, own)]
     if request.model:
         argv.append(f"--model={request.model}")
-    if request.schema:
+    if request.schema and not config.wrap:  # a container may not have the file
         argv.append(f"--output-schema={scratch_file(request, 'reply.json', json.dumps(request.schema))}")
     argv += ["resume", earlier.id, "-"] if earlier.id else ["-"]
     stream, env = Stream(request, earlier, _home()), {**caches, **settings.account.env}
