@@ -21,32 +21,29 @@ from ..model.results import Result
 from ..store.journal import Journal
 
 NOT_WORK = {".git", "node_modules", ".venv", "__pycache__", ".pytest_cache"}
-LARGEST_COPIED = 2**24
+LARGEST_COPIED = 2**28
 Stamps = dict[str, list[int]]
 
 
 @contextmanager
 def _copy_of(shell: Shell) -> Iterator[Shell]:
-    """For an agent whose edits must not stay. Large files and installed packages are only linked."""
+    """For an agent whose edits must not stay."""
+
+    def left_out(folder: str, names: list[str]) -> list[str]:
+        own = (shell.host.home, shell.host.config.state_dir)
+        # A `.git` file would lead back to the user's repository.
+        return [n for n in names if (path := Path(folder, n)) in own or (n == ".git" and not path.is_dir())]
+
+    def copy_file(source: str, target: str) -> None:
+        if os.path.isfile(source) and os.path.getsize(source) <= LARGEST_COPIED:
+            shutil.copy2(source, target)
+
     with tempfile.TemporaryDirectory(dir=shell.host.home, ignore_cleanup_errors=True) as copy:
-        for folder, subfolders, names in os.walk(shell.cwd):
-            target = Path(copy, os.path.relpath(folder, shell.cwd))
-            for name in sorted({*subfolders, *names} - {".git"}):
-                _copy(Path(folder, name), target / name)
-            subfolders[:] = [name for name in subfolders if name not in NOT_WORK]
+        with suppress(shutil.Error):  # it names the files that could not be read, once all the others are copied
+            shutil.copytree(shell.cwd, copy, True, left_out, copy_file, dirs_exist_ok=True)
         elsewhere = Shell(shell.host, Path(copy), shell.home.with_name("judge.d"))
         elsewhere.log = shell.log
         yield elsewhere
-
-
-def _copy(path: Path, target: Path) -> None:
-    with suppress(OSError):  # a socket, say
-        if not path.is_symlink() and (path.name in NOT_WORK or path.stat().st_size > LARGEST_COPIED):
-            target.symlink_to(path)
-        elif not path.is_symlink() and path.is_dir():
-            target.mkdir()
-        else:
-            shutil.copy2(path, target, follow_symlinks=False)
 
 
 class Folder:
@@ -106,6 +103,9 @@ class Folder:
 
     def merge(self, onto: str, message: str) -> list[str]:
         return []
+
+    def take_back(self, tip: str) -> None:
+        """Only the judge reviews here, and it works in a copy."""
 
     def start_afresh(self, commit: str = "") -> None:
         """The folder is the user's, so nothing is cleaned from it."""

@@ -50,7 +50,9 @@ class Interviewer:
         kept = self.journal.recall(UNPLANNED) or {}
         if kept.get("idea") == self._key:
             self.answers = [(question, answer) for question, answer in kept["answers"]]
-            self.agents.host.notice("your earlier answers about this idea are used again")
+            self.agents.host.notice(
+                "your earlier answers are used again. For a new interview, word the idea differently."
+            )
         try:
             if ask and not self.answers:
                 self._interview(ask)

@@ -27,7 +27,7 @@ class AnchorForm:
 
 
 @dataclass(frozen=True)
-class BucketForm:
+class PlannedBucket:
     id: Annotated[str, "Short, such as b1."]
     title: str
     done: Annotated[tuple[str, ...], "Criteria that can be checked."]
@@ -38,7 +38,7 @@ class BucketForm:
 @dataclass(frozen=True)
 class PlanForm:
     anchor: AnchorForm
-    buckets: tuple[BucketForm, ...]
+    buckets: tuple[PlannedBucket, ...]
 
 
 def read_plan(result: AgentResult) -> Plan:

@@ -62,11 +62,12 @@ class Build(BaseModel):
         return self.plan.with_more(self.repairs)
 
     def add_repair(self, answer: str) -> None:
-        """The judge's objections are told to the agent as what a person said is, and are no part of any spec."""
+        """The judge's objections and the person's answer reach its agent through `answers`."""
         earlier = [bucket.id for bucket in self.with_repairs.buckets]
         name = next(name for number in count(1) if (name := f"repair-{number}") not in earlier)
         done = ["What the judge held against the whole is put right, as far as the person agrees with it"]
-        self.repairs.append(Bucket(id=name, title="Make the whole serve the anchor", done=done, depends_on=earlier))
+        title = f"Make the whole of plan {self.plan.digest[:6]} serve the anchor"  # so that an edited plan gets its own
+        self.repairs.append(Bucket(id=name, title=title, done=done, depends_on=earlier))
         objection = f"The judge rejected the whole:\n{self.review or self.verdict}"
         self.answers.append(f"{objection}\nThe answer: {answer or 'Put that right.'}")
         self.verdict, self.rejected = "", False

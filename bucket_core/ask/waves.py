@@ -142,7 +142,8 @@ class Waves:
         bucket = self.buckets.pop(assignment.id)
         self.build.repairs.remove(bucket)
         self.build.entries.pop(bucket.id, None)
-        news = Announce(Outcome.SKIPPED, "its agent found nothing to change")
+        news = Announce(Outcome.SKIPPED, assignment.state.reason)
+        self.runner.host.notice(f"in {bucket.id}, {assignment.state.reason}")
         self.runner.bookkeeper.announce(assignment.task, assignment.state, news)
 
     def _assignment(self, bucket: Bucket) -> Assignment:
@@ -168,11 +169,13 @@ class Waves:
     def _run(self, wave: list[Assignment]) -> list[Departure]:
         """Once one bucket fails, no other starts. Those under way finish, and wait."""
         engine, unstarted, departures = self.engine, list(wave), list[Departure]()
+        to_go_on: dict[str, Departure] = {}
         while unstarted or engine.busy:
             failing = any(assignment.state.stage is Stage.BLOCKED for assignment in engine.active.values())
             if departures or failing or self.control.stopping.is_set():
                 unstarted.clear()
             while unstarted and engine.free_slots:
+                to_go_on.pop(unstarted[0].id, None)
                 engine.start(unstarted.pop(0))
             for assignment in engine.waiting:
                 if assignment.state.stage is not Stage.LAND and engine.free_slots:
@@ -186,10 +189,11 @@ class Waves:
             if engine.busy:
                 for departure in engine.turn(TICK):
                     if self._goes_on(departure):
+                        to_go_on[departure.assignment.id] = departure
                         unstarted.append(next(a for a in wave if a.id == departure.assignment.id))
                     else:
                         departures.append(departure)
-        return departures
+        return [*departures, *to_go_on.values()]
 
     def _goes_on(self, departure: Departure) -> bool:
         """Whether its agent ran out of time after making progress, and the run has time left."""

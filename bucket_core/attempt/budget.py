@@ -14,6 +14,8 @@ from ..system.text import money
 
 CRUMB = 1e-6
 """Dollars that are left only through rounding."""
+USUAL_TOKEN = 10 / 1e6
+"""Dollars, for as long as no call of the run has had a price. It is on the high side."""
 
 
 class Share(NamedTuple):
@@ -29,6 +31,7 @@ class Budget:
         self.cost, self.tokens = 0.0, 0
         self.count_callers: Callable[[], int] = lambda: 1
         """How many calls could be under way at once, as things stand."""
+        self._dearest_token = 0.0
         self._reserved: list[Share] = []
         self._changed = threading.Condition()
 
@@ -76,12 +79,18 @@ class Budget:
             tokens = max(1, free_tokens // takers)
         return Share(min(dollars, default=None), tokens)
 
-    def settle(self, share: Share, result: AgentResult | None, has_prices: bool) -> None:
-        """A call that worked and then died without naming its price is taken to have spent its whole share."""
+    def settle(self, share: Share, result: AgentResult | None, has_prices: bool) -> float | None:
+        """Returns the dollars that the call is taken to have cost, if it worked and died without naming its price."""
         with self._changed:
             self._reserved.remove(share)
-            if result:
-                price_is_lost = has_prices and result.cost_usd is None and result.tokens
-                self.cost += (share.cost if price_is_lost else result.cost_usd) or 0
-                self.tokens += result.tokens or 0
             self._changed.notify_all()
+            if not result:
+                return None
+            tokens, estimate = result.tokens or 0, None
+            if result.cost_usd and tokens:
+                self._dearest_token = max(self._dearest_token, result.cost_usd / tokens)
+            if has_prices and result.cost_usd is None and tokens and share.cost is not None:
+                estimate = min(share.cost, tokens * (self._dearest_token or USUAL_TOKEN))
+            self.cost += result.cost_usd or estimate or 0
+            self.tokens += tokens
+            return estimate

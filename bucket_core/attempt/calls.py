@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -16,8 +17,8 @@ from ..model.job import Job, Question, Workers
 from ..model.results import Result
 from ..system.control import Stopped
 from ..system.errors import Paused
-from ..system.text import tail
-from .availability import Availability
+from ..system.text import money, tail
+from .availability import Availability, name_of
 from .budget import Budget, Share
 from .meters import caps_that_fail, meters_of
 
@@ -30,6 +31,8 @@ Call = TypeVar("Call", Job, Question)
 @dataclass
 class Span:
     agent: AgentResult | None = None
+    estimate: float | None = None
+    """Of a price that was lost. It counts against the caps, but is never reported as the cost."""
 
 
 @contextmanager
@@ -61,6 +64,8 @@ class Agents:
         with self._admitted(job, job.builder, task_cost) as (job, span):
             result = self.workers.step(job)
             span.agent = result.agent
+        if result.agent and span.estimate:
+            result = replace(result, agent=result.agent.model_copy(update={"cost_usd": span.estimate}))
         if result.agent and _is_to_be_repeated(job, result.agent):
             return results.Limited(work=result.work, agent=result.agent)
         return result
@@ -71,7 +76,7 @@ class Agents:
         while True:
             with self._admitted(question, None, task_cost + spent) as (question, span):
                 result = span.agent = self.workers.answer(question)
-            spent += result.cost_usd or 0
+            spent += result.cost_usd or span.estimate or 0
             if not _is_to_be_repeated(question, result) or (cap is not None and task_cost + spent >= cap):
                 return result.model_copy(update={"cost_usd": spent or result.cost_usd})
             question = replace(question, session=result.session or question.session)
@@ -81,14 +86,17 @@ class Agents:
         """The call with its agent and its share. Whatever is put in the span is counted."""
         assert call.role
         agent, share = self._admit(call.role, builder, task_cost)
-        span, meters = Span(), None
+        span, meters, started = Span(), None, time.monotonic()
         try:
             meters = meters_of(self.host.project, agent.executor)
             with timed(self.host, call.subject, call.role, call.slot) as span:
                 yield replace(call, agent=agent, max_cost=share.cost, max_tokens=share.tokens), span
         finally:
-            self.budget.settle(share, span.agent, has_prices=bool(meters and meters.cost))
+            span.estimate = self.budget.settle(share, span.agent, has_prices=bool(meters and meters.cost))
+        if span.estimate:
+            self.host.notice(f"a call for {call.subject} named no price, and counts as {money(span.estimate)}")
         if span.agent:
+            self.availability.note(agent, span.agent, time.monotonic() - started)
             self._heed(agent, span.agent, meters)
 
     def _admit(self, role: str, builder: str | None, task_cost: float) -> tuple[Agent, Share]:
@@ -98,19 +106,18 @@ class Agents:
                 raise Paused("interrupted; its work is saved" if control.aborting.is_set() else control.reason)
             if reason := self.budget.spent():
                 control.stop(Stopped.BUDGET, reason)
-                raise Paused(f"the run {reason}")
+                raise Paused(f"the run {reason}; any work so far is saved")
             agent, seconds = self.availability.choose(role, builder)
             if seconds:
                 self.availability.stop_if_hopeless(agent)
                 if control.stopping.wait(min(seconds, LONGEST_NAP)):
-                    raise Paused(f"{agent.executor or 'the executor'} is paused by a usage limit or an outage")
+                    raise Paused(f"{name_of(agent)} is paused by a usage limit or an outage")
             elif share := self.budget.reserve(task_cost, LONGEST_NAP):
                 return agent, share
 
     def _heed(self, agent: Agent, result: AgentResult, meters: Meters | None) -> None:
-        self.availability.note(agent, result)
         if not result.ok and result.failure is Failure.LOGIN:
-            self.control.halt(f"{agent.executor} is not logged in: {tail(result.text, 500)}\nLog in and run again.")
+            self.control.halt(f"{name_of(agent)} is not logged in: {tail(result.text, 500)}\nLog in and run again.")
         notices = list(result.notices)
         if result.ok and meters is None:
             reported = Meters(result.cost_usd is not None, result.tokens is not None)
@@ -122,7 +129,8 @@ class Agents:
 
 
 def _is_to_be_repeated(call: Job | Question, result: AgentResult) -> bool:
-    """Repeating a call that reached its share ends, since it has used something, and the caps are checked first."""
-    if result.ok or result.failure is not Failure.BUDGET:
-        return not result.ok and result.failure in NOT_ITS_FAULT
-    return bool((call.max_cost is not None and result.cost_usd) or (call.max_tokens is not None and result.tokens))
+    if result.ok:
+        return False
+    if result.failure is Failure.BUDGET:  # only if that brings a cap nearer, or it would go on for ever
+        return bool((call.max_cost is not None and result.cost_usd) or (call.max_tokens is not None and result.tokens))
+    return result.failure in NOT_ITS_FAULT

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -28,6 +29,7 @@ PROMPT_DEFAULTS: dict[str, object] = {
     "in_place": False,
     "verify": [],
     "unclear": None,
+    "reviewer_edited": "",
 }
 
 
@@ -49,11 +51,17 @@ class _Call:
         on_line: Callable[[str], bool | None] | None = None,
         state: Sequence[Path] = (),
         interrupt: bool = False,
+        poll: Callable[[], bool] | None = None,
+        unlogged: str = "",
     ) -> Completed:
         config = self.host.config
         watch = replace(self.shell.watch(config.timeout), idle_timeout=config.idle_timeout, on_line=on_line)
         watch.on_output = None if on_line else self._glimpse
         watch.must_end, watch.interrupt = self.over_share, list(argv) if interrupt else ()
+        watch.poll = poll
+        if unlogged:
+            pattern, redact = re.compile(rf"^{re.escape(unlogged)}.*\n?", re.M), watch.mask
+            watch.mask = lambda text: redact(pattern.sub("", text))
         variables = {"BUCKET_TASK_ID": self.call.task.id, "BUCKET_ROLE": self.call.role, **(env or {})}
         return self.shell.run(argv, watch, stdin, variables, state)
 
@@ -83,15 +91,16 @@ class _Call:
         request = AgentRequest(role, call.task, prompt, shell.cwd, self.run, self.report, shell.scratch)
         request = replace(request, model=call.agent.model, schema=schema, session=session, count=self.count)
         result = self._execute(replace(request, max_cost=call.max_cost, max_tokens=call.max_tokens))
-        was_over_share = self.over_share()
+        was_over_share = self.over_share()  # as it worked, and not merely by its final figures
         self.count(cost_usd=result.cost_usd, tokens=result.tokens)
         failure = result.failure
         if self.host.control.aborting.is_set():
             failure = Failure.STOPPED
         elif was_over_share and failure in (Failure.ERROR, Failure.TIMEOUT):
             failure = Failure.BUDGET
-        text = without_echo(self.host.shown(result.text), self.host.shown(prompt))
-        update = {"text": text, "data": self._shown(result.data), "failure": failure}
+        asked = self.host.shown(prompt)
+        text, before = (without_echo(self.host.shown(said), asked) for said in (result.text, result.said_before))
+        update = {"text": text, "said_before": before, "data": self._shown(result.data), "failure": failure}
         return result.model_copy(update=update | {"cost_usd": self.cost_usd, "tokens": self.tokens})
 
     def _execute(self, request: AgentRequest) -> AgentResult:
@@ -126,7 +135,8 @@ def call_agent(shell: Shell, call: Job | Question, schema: dict[str, Any] | None
     owner = json.dumps([call.agent.executor, call.agent.model, str(shell.cwd)])
     session = call.session.removeprefix(owner) if call.session.startswith(owner) else None
     result = _Call(shell, call).make(schema, session, values)
-    if session and not result.ok and result.failure is Failure.ERROR and not result.tokens:  # the agent has lost it
+    got_nowhere = not result.ok and result.failure is Failure.ERROR and not result.tokens and not result.cost_usd
+    if session and got_nowhere:  # the agent has lost it
         result = _Call(shell, call).make(schema, None, values)
     if shell.log:
         data = f"\n{json.dumps(result.data, indent=2, ensure_ascii=False)}" if result.data else ""

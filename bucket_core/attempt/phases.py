@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from typing import Protocol
 
+from ..git.base import Refused
 from ..git.copies import SetupError
 from ..git.saving import NotSaved, SubmoduleWork, Withheld
 from ..git.shell import Shell
@@ -14,7 +15,7 @@ from ..model.agent import AgentResult, Failure
 from ..model.change import Objection
 from ..model.job import Job
 from ..model.results import Position, Result, Work
-from ..model.state import Stage
+from ..model.state import REVIEWER_EDITED, Stage
 from ..rules.describing import of_step
 from ..rules.messages import written
 from ..system.text import ends_of, listing, tail
@@ -44,6 +45,7 @@ class Place(Protocol):
     def for_looking(self) -> AbstractContextManager[Shell]: ...
     def begin(self, onto: str, message: str, own_file: str | None, reviewing: bool = False) -> None: ...
     def save(self, finished: bool = True) -> None: ...
+    def take_back(self, tip: str) -> None: ...
     def start_afresh(self, commit: str = "") -> None: ...
     def after_verify(self) -> list[str]: ...
     def settle_verifys_changes(self, keep: bool, onto: str, message: str, own_file: str | None) -> None: ...
@@ -66,8 +68,8 @@ def _summary(call: AgentResult) -> str:
 
 def _form_for(job: Job) -> type:
     if job.stage is Stage.REVIEW:
-        return JudgementForm if "anchor" in job.context else ReviewForm
-    return BucketForm if "anchor" in job.context else AccountForm
+        return JudgementForm if job.has_anchor else ReviewForm
+    return BucketForm if job.has_anchor else AccountForm
 
 
 class Phases:
@@ -100,6 +102,10 @@ class Phases:
                 result = results.Broken(str(error))
             except NotSaved as error:
                 result = results.HookRefused(str(error))
+            except Refused as error:
+                if not self._agent:
+                    raise
+                result = results.Delayed(str(error))  # as a result, so that its call is counted
         work = Work(Position(self.place.tip, job.onto), self._edited, self._notes, self._rewritten, self._flags)
         return replace(result, work=work, agent=self._agent)
 
@@ -180,9 +186,12 @@ class Phases:
             call = self._call(place.shell, job, values)
         finally:
             not_saved = self._save(before)
+        if reviewing and not call.ok and call.failure in (Failure.ERROR, Failure.TIMEOUT):  # it may have done half
+            place.take_back(before)
+            self._edited = place.tip != before
         if reviewing and (paths := place.changed_since(before)):
             text = place.shell.host.shown(f"the reviewer edited {listing(paths, 20)}, and no other agent reviewed that")
-            self._flags = (Objection("note", text, kind="reviewer-edited"),)
+            self._flags = (Objection("note", text, kind=REVIEWER_EDITED),)
         self._end_if_it_stopped(job, call, made_progress=not call.ok and place.fingerprint() != fingerprint)
         if not_saved:
             raise not_saved
@@ -205,7 +214,7 @@ class Phases:
             raise _Ended(results.TimedOut(reason, made_progress) if timed_out else results.AgentFailed(reason))
         account = read_account(call)
         self._notes = account.notes
-        if "anchor" in job.context and account.drift:
+        if job.has_anchor and account.drift:
             raise _Ended(results.Drifted(ends_of(account.drift, 4000)))
         if account.question:
             raise _Ended(results.Asked(ends_of(account.question, 4000)))

@@ -2,33 +2,24 @@
 
 from __future__ import annotations
 
-import re
-import shlex
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
 from ..api import asking
-from ..api.asking import Built, Draft
-from ..ask.plan import Plan
+from ..api.asking import Built
 from ..ask.state import Rung
 from ..model.task import Task
 from ..project.detect import detect_agent
 from ..project.load import Project, open_project
-from ..project.settings import read_text
-from ..system.errors import BucketError
-from ..system.files import write_atomic
 from ..system.text import money
-from .ask_screens import RUNGS, gate_screen, report_screen
+from .ask_gate import gate
+from .ask_screens import RUNGS, report_screen
 from .options import json_option, limit_options
 from .output import say, say_json, warn
 from .running import detached
-from .typing_in import read_answer
-
-AGREEMENT = re.compile(r"(?:(?:yes|ok|okay|sure|please|thanks|looks|good|great|fine|go|ahead|do|build|it|approve)\W*)+")
-"""Words that ask for no change, and so are worth no agent call. Only `approve` approves."""
+from .typing_in import discard_typed_ahead, read_answer
 
 
 @click.command()
@@ -100,12 +91,13 @@ def ask(
     chosen = asking.rung_for(project, rung)
     if not file:
         warn(f"Rung: {RUNGS[chosen]}")
-    if not file:
         draft = asking.draft_plan(project, _idea(text), interview=_interview, rung=rung)
     else:
         draft = asking.revise_plan(project, file, text, rung=rung) if text else asking.read_plan(file)
+    if text or not file:
+        discard_typed_ahead()
     earlier = asking.approved_build(project, draft.plan)
-    approved = draft if approve or earlier else _gate(project, draft, chosen, as_json)
+    approved = draft if approve or earlier else gate(project, draft, chosen, as_json)
     if approved and save_tasks:
         _saved(asking.save_plan_as_tasks(project, approved), as_json)
     elif approved:
@@ -128,38 +120,9 @@ def _idea(text: str) -> str:
 
 
 def _interview(questions: list[str]) -> list[str]:
+    discard_typed_ahead()
     warn("\n" + "".join(f"{number}. {question}\n" for number, question in enumerate(questions, 1)))
     return [read_answer(f"Answer {number}:") for number in range(1, len(questions) + 1)]
-
-
-def _gate(project: Project, draft: Draft, rung: Rung, as_json: bool) -> Draft | None:
-    """The plan that a person approved, which may be a changed one."""
-    if as_json:
-        say_json({"approved": False, "file": str(draft.file), "plan": draft.plan.model_dump()})
-        return None
-    say("\n" + gate_screen(draft.plan, rung) + "\n")
-    text = read_text(draft.file)
-    while sys.stdin.isatty() and sys.stdout.isatty():
-        typed = read_answer("Say what to change, or [a]pprove, [e]dit or [c]ancel?")
-        choice, shown = typed.lower().rstrip(".!"), draft
-        if choice in ("a", "approve", "y", "yes"):
-            return draft
-        if choice in ("c", "cancel", "n", "no", "q", "quit"):
-            break
-        try:
-            if choice in ("e", "edit"):
-                text = click.edit(text, extension=".toml", require_save=False) or text
-                draft = draft._replace(plan=Plan.parse(text.removeprefix("\ufeff"), "the edited plan"))
-                write_atomic(draft.file, text.encode())
-            elif " " in choice and not AGREEMENT.fullmatch(choice):
-                draft = asking.revise_plan(project, draft, typed, rung=rung)
-                text = read_text(draft.file)
-        except BucketError as error:
-            warn(f"{error}\nEdit again, or say what to change. Until then, the plan is the one shown above.")
-        if draft is not shown:
-            say("\n" + gate_screen(draft.plan, rung) + "\n")
-    say(f"Nothing was built. To build it: bucket ask --plan {shlex.quote(str(draft.file))} --approve")
-    return None
 
 
 def _show(built: Built, as_json: bool) -> None:

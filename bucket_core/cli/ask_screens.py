@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import shlex
+
 from ..ask.plan import Anchor, Plan
 from ..ask.state import Build, Rung
-from ..system.text import one_line
+from ..system.text import abridged, one_line
 
 RUNGS = {
     Rung.FULL: "full: buckets run side by side in worktrees, and each wave is verified before it lands",
@@ -48,10 +50,12 @@ def report_screen(build: Build) -> str:
     if halt := build.halt:
         lines += ["", f"HALTED ({halt.kind}) at {halt.bucket}", *(f"  {line}" for line in halt.question.splitlines())]
         lines += [*(f"  worktree: {path}" for path in halt.worktrees), '  To go on: bucket ask --resume "your answer"']
+        lines.append(f"  Or edit the plan, and approve it anew: bucket ask --plan {shlex.quote(str(build.file))}")
     elif not build.verdict:
         lines += ["", "Paused. To go on: bucket ask --resume"]
-    lines += ["", f"Verdict: {build.verdict or 'none yet, as the plan is not fully built'}"]
+    lines += ["", f"Verdict: {build.verdict or 'none yet'}"]
     if build.rejected and build.verdict:
+        lines += [f"  {line}" for line in abridged(build.review, 15, 15).splitlines()]
         lines.append('To have that put right, and the whole judged again: bucket ask --resume "your advice"')
     if follow_ups := build.all_follow_ups():
         lines += [

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import termios
 from typing import TYPE_CHECKING
 
 import click
@@ -11,6 +12,16 @@ from ..system.text import printable
 
 if TYPE_CHECKING:
     from prompt_toolkit.key_binding import KeyPressEvent
+
+
+def discard_typed_ahead() -> None:
+    """What was typed while an agent worked cannot be an answer to something that had not been shown."""
+    if sys.stdin.isatty():
+        from prompt_toolkit.input import create_input
+        from prompt_toolkit.input.typeahead import clear_typeahead
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        clear_typeahead(create_input())
 
 
 def read_answer(prompt: str) -> str:

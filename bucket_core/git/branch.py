@@ -12,7 +12,7 @@ from ..system.git import Git, GitError
 from .base import Refused
 from .repair import CLOCK_SLACK
 from .saving import Lease, Saver, modified, move_branch
-from .shelf import Shelf
+from .shelf import RESCUED, Shelf
 from .shell import Shell
 from .status import reflog_of
 from .worktree import Worktree
@@ -49,7 +49,7 @@ class Branch:
 
     def fingerprint(self) -> str:
         """It changes with the files, whether they are on the branch or on the shelf."""
-        return f"{self.repo.tree(self.tip)} {Shelf(self.host, self.task_id).fingerprint()}"
+        return f"{self.repo.tree(self.tip)} {Shelf(self.host, self.task_id).tree}"
 
     def changed_since(self, tip: str) -> list[str]:
         return self.repo.changed(tip, self.tip) if tip != self.tip else []
@@ -94,6 +94,13 @@ class Branch:
             saver.save(finished)
         finally:
             self.tip = saver.saved
+
+    def take_back(self, tip: str) -> None:
+        """What was added since is kept for a person."""
+        if tip != self.tip:
+            self.repo.set_ref(ref := f"{RESCUED}/{self.tip}", self.tip)
+            self.host.notice(f"{self.task_id}: the edits of a review that failed do not land, and are kept in {ref}")
+            self._move(tip)
 
     def commits_made(self) -> set[str]:
         """What was committed in this worktree since it was switched to the branch."""

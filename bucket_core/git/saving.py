@@ -175,9 +175,13 @@ class Saver:
         paths = [path for path in state.untracked if path not in self.worktree.copies.stamps]
         if not self.lease.reviewing or not paths:
             return state
-        folder = self._keep_aside(paths, "review")
+        # A file that it has moved must not land as a deletion, nor the edits that went with the move.
+        has_moved_files = not all(os.path.lexists(self.worktree.path / path) for path in state.changed)
+        folder = self._keep_aside([*paths, *state.changed] if has_moved_files else paths, "review")
         for path in paths:
             delete(self.worktree.path / path)
+        if has_moved_files:
+            self._reset()
         self._notice(f"its reviewer left {listing(paths)} uncommitted. That does not land, and is kept in {folder}")
         return self.worktree.status()
 

@@ -53,10 +53,12 @@ class Shelf:
 
     @property
     def holds_edits(self) -> bool:
-        return bool(self.fingerprint())
+        return bool(self._packs() or self.tree)
 
-    def fingerprint(self) -> str:
-        return "".join([self.repo.resolve(self._saved) or "", *(file.stem for file in self._packs())])
+    @property
+    def tree(self) -> str | None:
+        """Of the edits that hold no secret."""
+        return self.repo.resolve(self._saved)
 
     def _packs(self) -> list[Path]:
         return list(self._folder.glob("*.pack"))
@@ -69,7 +71,7 @@ class Shelf:
             commit = trial_merge(worktree.git, tree, on)
             _withhold(worktree, commit, [on], private_dir(self._folder) / f"{commit}.pack")
             return "outside git"
-        if (earlier := self.repo.resolve(self._saved)) not in (None, tree):
+        if (earlier := self.tree) not in (None, tree):
             self.repo.set_ref(kept := f"{RESCUED}/{earlier}", self._saved)
             self.host.notice(f"{self.task_id}: its earlier uncommitted edits are in {kept}")
         self.repo.set_ref(self._saved_on, on)
@@ -87,7 +89,7 @@ class Shelf:
 
     def _commits(self, worktree: Worktree) -> list[str]:
         commits = []
-        if tree := self.repo.resolve(self._saved):
+        if tree := self.tree:
             commits.append(trial_merge(worktree.git, tree, self.repo.resolve(self._saved_on) or worktree.head()))
         for file in self._packs():
             with file.open("rb") as pack:
@@ -96,7 +98,7 @@ class Shelf:
         return commits
 
     def clear(self) -> None:
-        if self.repo.resolve(self._saved):
+        if self.tree:
             self.repo("update-ref", "-d", self._saved)
         for file in self._packs():
             file.unlink()

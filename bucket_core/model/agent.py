@@ -45,6 +45,8 @@ class AgentResult(BaseModel):
     tokens: int | None = None
     data: dict[str, Any] | None = None
     """The structured reply, if the agent gave one for `request.schema`."""
+    said_before: str = ""
+    """What it said before its last tool call, in which a question counts too."""
     session: str | None = None
     """Whatever lets a later call go on with this conversation. It comes back as `request.session`."""
     notices: list[str] = []
@@ -72,6 +74,11 @@ class Completed:
     stderr: str
     timed_out: str = ""
     """Which time limit ended it, in words."""
+
+    @property
+    def fell_silent(self) -> bool:
+        """Whether it was `idle_timeout` that ended it."""
+        return "silent" in self.timed_out
 
     def failure(self, name: str) -> AgentResult:
         """The result for an agent that ended without a usable reply."""
@@ -109,12 +116,16 @@ class Runner(Protocol):
         on_line: Callable[[str], bool | None] | None = None,
         state: Sequence[Path] = (),
         interrupt: bool = False,
+        poll: Callable[[], bool] | None = None,
+        unlogged: str = "",
     ) -> Completed:
         """Run a program in the worktree, under the sandbox and the time limits, and end its children.
 
         `None` in `env` removes a variable. `on_line` gets each line of stdout, and returns true once the
         agent has said its last word: a process that then lingers is ended. With `interrupt`, a program that must be
-        ended first gets SIGINT, and a moment to say what it has used.
+        ended first gets SIGINT, and a moment to say what it has used. `poll` is called a few times a second, and
+        returns true if the agent has done something without printing. Lines that start with `unlogged` stay out of
+        the log.
         """
 
 

@@ -86,6 +86,11 @@ class Job:
     """The agent that is wanted for building it, if not the usual one."""
 
     @property
+    def has_anchor(self) -> bool:
+        """Whether it is a bucket of a plan."""
+        return "anchor" in self.context
+
+    @property
     def subject(self) -> str:
         """What events call it."""
         return self.task.id

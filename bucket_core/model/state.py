@@ -48,6 +48,7 @@ class Ending(StrEnum):
     """No further attempt can help."""
 
 
+REVIEWER_EDITED = "reviewer-edited"
 UNKNOWN_SPEC = "unknown"
 """Version 1 of the journal did not name the spec of every attempt. Such an attempt adopts the next that it sees."""
 
@@ -182,6 +183,8 @@ class TaskState:
     attempt: Attempt = Attempt()
     failures: int = 0
     """Attempts used up."""
+    failed_reviews: int = 0
+    """Those of them that the reviewer is to blame for."""
     ending: Ending | None = None
     last_failure: str = ""
     last_review: str = ""
@@ -207,6 +210,10 @@ class TaskState:
     """What happened beside its change, in any attempt, that a person should know of."""
 
     @property
+    def failed_builds(self) -> int:
+        return max(0, self.failures - self.failed_reviews)
+
+    @property
     def changed_nothing(self) -> bool:
         """Whether it is blocked because its agent found nothing to do."""
         attempt = self.attempt
@@ -216,6 +223,10 @@ class TaskState:
             and bool(attempt.paths_of)
             and not attempt.paths
         )
+
+    @property
+    def reviewers_edits(self) -> tuple[Objection, ...]:
+        return tuple(incident for incident in self.incidents if incident.kind == REVIEWER_EDITED)
 
     @property
     def flags(self) -> list[dict[str, str]]:
@@ -241,16 +252,16 @@ class Policy:
     """The landing commit names the spec's digest. Not needed where the id already does."""
 
     @classmethod
-    def of(cls, config: Config) -> Policy:
-        """That of `bucket loop`."""
+    def of(cls, config: Config, chosen: str | None = None) -> Policy:
+        """That of `bucket loop`. A task that has `chosen` one of the `escalate` agents goes only upwards from it."""
+        above = config.escalate[config.escalate.index(chosen) + 1 :] if chosen in config.escalate else config.escalate
         reviewer = "review" if config.review else None
-        return cls(config.max_attempts, config.max_task_cost, config.deliver, tuple(config.escalate), reviewer)
+        return cls(config.max_attempts, config.max_task_cost, config.deliver, tuple(above), reviewer)
 
-    def builder(self, chosen: str | None, failures: int) -> str | None:
-        """Who builds the next attempt. A task that chose one of the `escalate` agents goes only upwards from it."""
-        above = self.escalate[self.escalate.index(chosen) + 1 :] if chosen in self.escalate else self.escalate
-        ladder = [chosen, *above]
-        return ladder[min(failures, len(ladder) - 1)]
+    def builder(self, chosen: str | None, failed_builds: int) -> str | None:
+        """Who builds the next attempt."""
+        ladder = [chosen, *self.escalate]
+        return ladder[min(failed_builds, len(ladder) - 1)]
 
     def under(self, config: Config) -> Policy:
         """With whatever has been tightened since the task was picked."""

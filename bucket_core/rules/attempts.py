@@ -55,7 +55,7 @@ def _found_wanting(state: TaskState, ending: Ending, reason: str, policy: Policy
     """After a whole attempt that changed nothing, another is worth making only with another agent."""
     attempt = state.attempt
     state = replace(state, attempt=replace(attempt, found_wanting=True))
-    if attempt.unchanged and state.failures >= max(1, len(policy.escalate)):
+    if attempt.unchanged and state.failed_builds >= max(1, len(policy.escalate)):
         said = ends_of(attempt.fix_summary or attempt.summary, 2000) or "nothing"
         return _end_attempt(state, Ending.HOPELESS, f"{reason}\nThe agent changed nothing. It said:\n{said}", policy)
     return _end_attempt(state, ending, reason, policy)
@@ -186,7 +186,7 @@ def _after_review(state: TaskState) -> TaskState:
 
 
 def approved(state: TaskState, result: results.Approved, policy: Policy) -> Move:
-    state, review = _after_review(state), replace(result.review, text="")
+    state, review = replace(_after_review(state), last_review=""), replace(result.review, text="")
     attempt = replace(state.attempt, approved=for_change(state.attempt), review=review)
     return _proceed(state, replace(attempt, verdict=f"approve {review.reason}".strip()), policy)
 
@@ -207,13 +207,14 @@ def unclear(state: TaskState, result: results.Unclear, policy: Policy) -> Move:
     review = result.review
     if not state.attempt.unclear:
         return _proceed(state, replace(state.attempt, unclear=review), policy)
-    reason = f"the {policy.reviewer} was asked twice, and {review.reason}. It said:\n{review.text or 'nothing'}"
+    reason = f"the reviewer was asked twice, and {review.reason}. It said:\n{review.text or 'nothing'}"
     return _use_attempt(_after_review(state), Ending.UNREVIEWED, reason, policy, may_go_on=False)
 
 
 def reviewer_failed(state: TaskState, result: results.AgentFailed, policy: Policy) -> Move:
     """Nothing is known to be wrong with the work, so only the review is repeated."""
-    return _use_attempt(_after_review(state), Ending.UNREVIEWED, result.reason, policy, may_go_on=True)
+    state = replace(_after_review(state), failed_reviews=state.failed_reviews + 1)
+    return _use_attempt(state, Ending.UNREVIEWED, result.reason, policy, may_go_on=True)
 
 
 def resolved(state: TaskState, result: results.Resolved, policy: Policy) -> Move:

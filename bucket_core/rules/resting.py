@@ -70,7 +70,7 @@ def overtaken(state: TaskState, result: results.Withdrawn, _policy: Policy) -> M
 
 
 def with_fresh_attempts(state: TaskState) -> TaskState:
-    return replace(state, failures=0, cost_usd=0)
+    return replace(state, failures=0, failed_reviews=0, cost_usd=0)
 
 
 # People and their commands.
@@ -83,7 +83,7 @@ def retried(state: TaskState, result: results.Retried, _policy: Policy) -> Move:
         attempt=state.attempt if needs_only_review else replace(state.attempt, over=True),
         answers=(*state.answers, result.answer) if result.answer else state.answers,
         define_excuse="",
-        incidents=(),
+        incidents=state.reviewers_edits,  # those are still on its branch
         landed="",
         superseded=result.superseded or state.superseded,
     )

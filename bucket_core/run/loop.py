@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -58,6 +59,8 @@ class Loop:
         self.watch = BacklogWatch(runner.bookkeeper, PullSync(runner.stacks, runner.host), backlog, self.only)
         self.verifier = runner.verifier(allow_red)
         self.engine = runner.engine(runner.branches(self.verifier), self.watch.with_needs)
+        if watching:  # a task may come at any moment, and must find its share of a cap
+            runner.budget.count_callers = lambda: self.config.jobs
         self.feeder = Feeder(self.engine)
         self.refresher = Refresher(self.engine.proposer, self.verifier)
         self._not_refreshed: dict[str, str] = {}
@@ -66,6 +69,7 @@ class Loop:
         self._resting: dict[str, Rest] = {}
         self._faults: dict[str, str] = {}
         self._files: dict[str, list[str]] = {}
+        self._time_outs: Counter[str] = Counter()
         self._starts = 0
         self._prepared = False
         self._planned = Planned((), -1)
@@ -139,9 +143,8 @@ class Loop:
             ready.remove(task)
             self._files_of(task)
             self._starts += 1
-            self.engine.start(
-                Assignment(self.watch.with_needs(task), self.config.branch_of(task.id), Policy.of(self.config))
-            )
+            policy = Policy.of(self.config, task.executor)
+            self.engine.start(Assignment(self.watch.with_needs(task), self.config.branch_of(task.id), policy))
         self._announce_plan(ready)
 
     def _refresh_a_pull_request(self) -> bool:
@@ -184,12 +187,12 @@ class Loop:
         return True
 
     def _ready(self) -> list[Task]:
-        """A task whose agent has just failed goes behind the others."""
+        """A task whose agent has just failed, or has run out of time more often, goes behind the others."""
         now = time.monotonic()
         away = self.engine.active.keys() | {name for name, rest in self._resting.items() if rest.until > now}
         ready = [t for t in self.watch.planner.ready() if t.id not in away and (not self.only or t.id in self.only)]
         failed = {task.id for task in self.engine.streak.failed}
-        return sorted(ready, key=lambda task: task.id in failed)
+        return sorted(ready, key=lambda task: (task.id in failed, self._time_outs[task.id]))
 
     def _files_of(self, task: Task) -> list[str]:
         if task.id not in self._files:
@@ -245,6 +248,8 @@ class Loop:
         self.watch.learn(name, state)
         if isinstance(result, results.Unavailable):
             self._faults[name] = result.reason
+        if isinstance(result, results.TimedOut):
+            self._time_outs[name] += 1
         had_to_wait = isinstance(result, results.Delayed | results.Withdrawn)
         if had_to_wait or state.stage is Stage.PARKED:
             self._starts -= 1

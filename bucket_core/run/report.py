@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..model.report import Outcome, Report, Span, TaskReport
-from ..model.state import Ending, TaskState
+from ..model.state import Ending, Stage, TaskState
 from ..model.task import Problem, Task
 from ..pulls.stale import as_it_stands
 from ..rules.graph import Backlog, cycles, waves
@@ -110,7 +110,7 @@ def _as_it_stands(task: Task, hold: Hold | None, entry: TaskReport | None, state
 
 
 def _other_ways_on(name: str, state: TaskState) -> list[str]:
-    if state.ending is Ending.UNREVIEWED:
+    if state.stage is Stage.BLOCKED and state.ending is Ending.UNREVIEWED:
         return [f"bucket retry {name}", f"bucket land {name}"]
     return [f"bucket close {name}"] if state.changed_nothing else []
 

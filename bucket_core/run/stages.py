@@ -97,6 +97,7 @@ def job_for(assignment: Assignment) -> Job:
         context["last_failure"] = "The task was edited after that work was done. Make the work meet it as it reads now."
     if state.stage is Stage.FIX:
         context["failure"] = attempt.to_fix
+        context["reviewer_edited"] = "\n".join(flag.reason for flag in state.reviewers_edits)
     if state.stage is Stage.REVIEW:
         context |= _for_the_reviewer(assignment)
     return Job(
@@ -112,7 +113,7 @@ def job_for(assignment: Assignment) -> Job:
         style=assignment.started.style if assignment.started else Style(),
         context={**context, **assignment.context},
         session=attempt.reviewer_session if state.stage is Stage.REVIEW else attempt.builder_session,
-        builder=assignment.policy.builder(assignment.task.executor, state.failures),
+        builder=assignment.policy.builder(assignment.task.executor, state.failed_builds),
     )
 
 

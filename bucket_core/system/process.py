@@ -32,6 +32,7 @@ LONGEST_HELD = 2**20
 LINGER = 3.0
 """Seconds that a process gets after its last word, or after SIGINT."""
 TICK = 0.05
+POLL_EVERY = 0.2
 
 
 class Exit(NamedTuple):
@@ -58,6 +59,8 @@ class Watch:
     """Nothing else runs there, so a daemon that is found in it is this process's."""
     must_end: Callable[[], str] = str
     """Any further reason to end it now."""
+    poll: Callable[[], bool] | None = None
+    """True counts as output."""
     interrupt: Sequence[str] = ()
     """The command of a program that gets SIGINT before it is ended. It may be running inside a wrapper."""
 
@@ -68,7 +71,7 @@ class _Output:
         self.stdout, self.stderr, self.line = bytearray(), bytearray(), bytearray()
         self.logged, self.unlogged = 0, (bytearray(), bytearray())
         # The monotonic clock stands still while a laptop sleeps, on Linux and macOS alike.
-        self.started = self.heard = time.monotonic()
+        self.started = self.heard = self.polled = time.monotonic()
         self.finished: float | None = None
         self.cut: set[int] = set()
 
@@ -90,8 +93,8 @@ class _Output:
 
     def log(self, unlogged: bytearray, size: int) -> None:
         if self.watch.log and size and self.logged < LOGGED:
-            self.logged += size
             text = self.watch.mask(unlogged[:size].decode(errors="replace"))
+            self.logged += len(text)
             self.watch.log.write(
                 (text if self.logged < LOGGED else f"{text}\n[further output is not logged]\n").encode()
             )
@@ -108,21 +111,34 @@ class _Output:
         if len(self.line) < LONGEST_LINE:
             self.line += rest
 
-    def overdue(self) -> str | None:
-        """Why the process must end now. Empty when it merely lingers after its last word."""
+    def poll(self) -> None:
+        now = time.monotonic()
+        if self.watch.poll and now - self.polled > POLL_EVERY:
+            self.polled = now
+            if self.watch.poll():
+                self.heard = now
+
+    def lingers(self) -> bool:
+        return self.finished is not None and time.monotonic() - self.finished > LINGER
+
+    def why_it_must_end(self) -> str:
         now, watch = time.monotonic(), self.watch
+        if watch.abort.is_set():
+            return "was stopped"
         if self.finished:
-            return "" if now - self.finished > LINGER else None
+            return ""
         if now - self.started > watch.timeout:
             return f"timed out after {duration(watch.timeout)}"
         if watch.idle_timeout and now - self.heard > watch.idle_timeout:
             return f"timed out: silent for {duration(watch.idle_timeout)}"
-        return watch.must_end() or None
+        return watch.must_end()
 
     def text(self, stream: bytearray) -> str:
-        """Where a part is missing, so is the start of the line that it cut, which may be half of a secret."""
+        """Where a part is missing, so are the lines that it cut, which may hold half of a secret."""
         if id(stream) in self.cut:
-            stream = stream[:KEPT_FROM_START].rpartition(b"\n")[0] + b"\n[...]\n" + stream[KEPT_FROM_START:]
+            start, end = stream[:KEPT_FROM_START], stream[KEPT_FROM_START:]
+            cut_line_ends = end.find(b"\n", 0, KEPT_FROM_START) + 1
+            stream = start.rpartition(b"\n")[0] + b"\n[...]\n" + end[cut_line_ends or KEPT_FROM_START :]
         return stream.decode(errors="replace")
 
 
@@ -158,19 +174,24 @@ def run_process(
     return Exit(child.returncode, output.text(output.stdout), output.text(output.stderr), timed_out)
 
 
-def _interrupt(pid: int, argv: Sequence[str], wrapped: bool) -> None:
+def _interrupt(child: subprocess.Popen[bytes], argv: Sequence[str]) -> None:
     """A wrapper such as bubblewrap would die of the signal, and take the program with it."""
     with suppress(psutil.Error):
-        process = psutil.Process(pid)
-        while wrapped and process.cmdline()[1:][-len(argv) :] == list(argv) and (children := process.children()):
-            process = children[0]
+        process = psutil.Process(child.pid)
+        while child.args != argv and _wraps(process, argv):
+            process = next(iter(process.children()), process)
         process.send_signal(signal.SIGINT)
+
+
+def _wraps(process: psutil.Process, argv: Sequence[str]) -> bool:
+    arguments = process.cmdline()[1:]
+    return arguments[-len(argv) :] == list(argv) and bool(process.children())
 
 
 def _pump(child: subprocess.Popen[bytes], stdin: bytes, output: _Output, seen: set[psutil.Process]) -> str:
     assert child.stdin and child.stdout and child.stderr
     unsent, census, watch = memoryview(stdin), time.monotonic(), output.watch
-    why, interrupted_at = "", None
+    why, has_until = "", 0.0
     with selectors.PollSelector() as pipes:
         os.set_blocking(child.stdin.fileno(), False)
         pipes.register(child.stdin, selectors.EVENT_WRITE)
@@ -193,16 +214,13 @@ def _pump(child: subprocess.Popen[bytes], stdin: bytes, output: _Output, seen: s
             if exited:
                 reads_left = reads_left - 1 if ready else 0
                 continue
-            if interrupted_at is not None:
-                if time.monotonic() - interrupted_at > LINGER:
-                    break
-            elif (overdue := "was stopped" if watch.abort.is_set() else output.overdue()) is not None:
-                why = overdue
-                if not why or not watch.interrupt:
-                    break
+            output.poll()
+            if not why and (why := output.why_it_must_end()) and watch.interrupt:
                 seen.update(orphans.family(child.pid))
-                _interrupt(child.pid, watch.interrupt, wrapped=child.args != watch.interrupt)
-                interrupted_at = time.monotonic()
+                _interrupt(child, watch.interrupt)
+                has_until = time.monotonic() + LINGER
+            if output.lingers() or (why and time.monotonic() > has_until):
+                break
             if not pipes.get_map():
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(TICK)

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from bucket_core import AgentRequest, BucketError, Config, Failure, Finding, run_helper
 
 Json = dict[str, Any]
+LONGEST_KEPT = 2**16
 WORDS = {
     Failure.LIMIT: (
         r"(?:rate|usage|spending)[ _-]?limit|too many requests|quota|spend cap|out of credits|credit balance|"
@@ -29,7 +30,9 @@ WORDS = {
 }
 
 
-def failure_for_status(status: int | None) -> Failure | None:
+def failure_for_status(status: int | None, message: str = "") -> Failure | None:
+    if status == 403 and re.search(r"\bmodel\b", message):  # the login is good for other models
+        return Failure.ERROR
     if status in (401, 403):
         return Failure.LOGIN
     if status in (402, 429):
@@ -41,7 +44,12 @@ def failure_in(message: str) -> Failure | None:
     """For an agent that gives only the words of an API's error. Never for what a model or a tool has printed."""
     status = re.search(r"\bstatus(?: code)?:? (\d{3})\b", message, re.I)
     by_words = (failure for failure, words in WORDS.items() if re.search(words, message, re.I))
-    return failure_for_status(int(status[1]) if status else None) or next(by_words, None)
+    return failure_for_status(int(status[1]) if status else None, message) or next(by_words, None)
+
+
+def with_more(said: str, more: str) -> str:
+    """What an agent has said so far, as far as that is kept."""
+    return f"{said}\n\n{more}"[-LONGEST_KEPT:] if more else said
 
 
 class Resumable(NamedTuple):

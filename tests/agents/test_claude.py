@@ -8,7 +8,7 @@ import pytest
 
 from bucket_core import read_report, run_status
 from tests.ask.test_ask import PLAN
-from tests.support.playback import Fill, Run, Say, Use
+from tests.support.playback import TOKENS, Fill, Run, Say, Use
 
 pytestmark = pytest.mark.slow
 MCP_SERVER = """
@@ -80,6 +80,22 @@ def test_its_first_result_is_not_its_last_if_the_user_turns_the_background_on(re
 def test_a_reply_that_reaches_the_cap_is_not_thrown_away(repo, playback, last):
     playback.play(WRITE, last)
     assert repo.loop("--max-cost=0.008")["a"]["outcome"] == "merged"
+
+
+def test_a_reply_that_is_cut_off_as_it_reaches_the_cap_is_no_reply(repo, playback):
+    playback.play(WRITE, Say("That is the first part. Next I will", stop_reason="max_tokens"))
+    assert repo.loop("--max-cost=0.008")["a"]["outcome"] == "waiting"
+
+
+def test_a_form_that_it_cannot_fill_in_is_not_taken_for_done(repo, playback):
+    playback.play(WRITE, Fill({"outcome": "blocked", "why_stopped": ["Which currency?"]}))
+    assert "Which currency?" in repo.loop(code=1)["a"]["reason"]
+
+
+def test_output_tokens_count_as_it_works_and_the_log_has_no_pieces_of_answers(repo, playback):
+    playback.play(Run("sleep 0.5"))
+    repo.loop(f"--max-tokens={2 * TOKENS - 10}")
+    assert playback.answered == 2 and "stream_event" not in repo.bucket("logs", "a").stdout
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.helpers import require
-from tests.support.playback import Run, Say
+from tests.support.playback import Run, Say, Use
+
+from .test_claude import MCP_SERVER
 
 pytestmark = pytest.mark.slow
 LOOPBACK = """python -c 'import socket; socket.create_server(("127.0.0.1", 0))'"""
@@ -63,6 +65,14 @@ def test_its_shell_has_the_worktrees_python_whatever_the_users_profile_says(repo
     playback.play(Run("command -v python >a.txt"), Say("Done."))
     repo.loop()
     assert repo.read("a.txt").endswith("/scratch/venv/bin/python\n")
+
+
+def test_it_may_use_the_users_mcp_servers(repo, playback):
+    server = repo.write("../server.py", MCP_SERVER)
+    prepend_to_its_settings(f'mcp_servers.docs = {{ command = "{sys.executable}", args = ["{server}", "docs"] }}')
+    playback.play(Run("sleep 1; touch a.txt"), Use("exec", "text(await tools.mcp__docs__look({}))"), Say("Done."))
+    repo.loop()
+    assert "ANSWER-OF-docs" in playback.requests[-1]
 
 
 def test_doctor_wants_a_login_only_for_openai(repo):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.helpers import eventually, require
-from tests.support.playback import TOKENS, Fill, Refuse, Run, Say, Stall
+from tests.support.playback import TOKENS, Fill, Refuse, Run, Say, Stall, Use
 
 pytestmark = pytest.mark.slow
 WRITE = Run("echo x >>a.txt")
@@ -60,6 +60,28 @@ def test_a_question_in_text_counts_although_a_form_was_asked_for(repo, playback,
     assert "Which currency?" in repo.loop(code=1)["a"]["reason"]
 
 
+def test_a_question_counts_although_a_tool_call_follows_it(repo, playback, any_agent):
+    playback.play(Run("touch a.txt", after_saying="BLOCKED: Which currency?"), Say("See above."))
+    assert "Which currency?" in repo.loop(code=1)["a"]["reason"]
+
+
+@only("claude", "codex", "opencode")
+def test_a_subagents_requests_count_against_a_cap(repo, playback, any_agent):
+    start = {
+        "claude": [Use("Agent", {"description": "Part", "prompt": "Do it", "subagent_type": "general-purpose"})],
+        "opencode": [Use("task", {"description": "Part", "prompt": "Do it", "subagent_type": "general"})],
+        "codex": [Use("spawn_agent", {"task_name": "part", "message": "Do it", "fork_turns": "none"}, "collaboration")],
+    }[any_agent]
+    playback.play(*start, Run("sleep 1"))
+    if any_agent == "codex":  # its parent would otherwise go on at once
+        playback.answer_to = {"Implement the task": Use("wait_agent", {"timeout_ms": 60000}, "collaboration")}
+
+    report = repo.json("loop", f"--max-tokens={int(4.5 * TOKENS)}")
+
+    assert report["stopped"] == "budget" and playback.answered <= 7
+    assert 4.5 * TOKENS < report["tasks"][0]["tokens"] <= playback.answered * TOKENS
+
+
 @only("claude", "codex")
 def test_a_session_that_is_gone_is_replaced_by_a_new_one(repo, playback, any_agent):
     repo.configure(verify=["rm -rf ~/.claude/projects ~/.codex/sessions ~/.codex/*.sqlite*; test ! -e bad"])
@@ -98,14 +120,15 @@ def test_slots_share_a_cost_cap(repo, playback, any_agent):
 def test_a_call_that_is_ended_is_not_free(repo, playback, any_agent, ending):
     repo.configure(idle_timeout=12 if any_agent in ("opencode", "gemini") else 5, max_attempts=1)
     playback.play(Run("true"), Run("true"), Stall())
-    run = repo.start("loop")
+    until = ["--until=3s"] if ending == "timeout" else []
+    run = repo.start("loop", *until)
     eventually(lambda: len(playback.requests) == 3, seconds=90)
     if ending == "stop":
         repo.bucket("stop", "--now")
 
-    assert run.wait() == (130 if ending == "stop" else 1)
+    assert run.wait() == (130 if ending == "stop" else 0)
     task = repo.json("report")["tasks"][0]
-    assert task["tokens"] == 2 * TOKENS
+    assert (task["tokens"], task["attempts"]) == (2 * TOKENS, 0)
     assert task["cost_usd"] == {"claude": 0.01, "opencode": 0.0075}.get(any_agent)
 
 
@@ -161,7 +184,8 @@ def test_an_api_that_never_answers_uses_no_attempt(repo, playback, any_agent):
 
 
 @only("claude", "codex")
-def test_a_request_that_the_api_finds_wrong_uses_an_attempt(repo, playback, any_agent):
+@pytest.mark.parametrize("status", [400, 403])
+def test_a_request_that_the_api_finds_wrong_uses_an_attempt(repo, playback, any_agent, status):
     repo.configure(max_attempts=1)
-    playback.play(Refuse(400, "invalid_request_error", "There is no such model."))
+    playback.play(Refuse(status, "invalid_request_error", "There is no such model."))
     assert "no such model" in repo.loop(code=1)["a"]["reason"]

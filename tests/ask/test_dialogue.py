@@ -10,7 +10,7 @@ import pytest
 from bucket_core import AgentResult, BucketError
 from bucket_core.ask.plan import Plan
 from bucket_core.ask.plan_reply import read_plan
-from tests.support.helpers import APPROVE, COMMIT, ever_on
+from tests.support.helpers import APPROVE, COMMIT, eventually, ever_on, wait_for
 
 from .test_ask import PLAN, SHORT, built, task_id
 
@@ -77,6 +77,23 @@ def test_typing_pasting_and_a_change_in_plain_words(repo, agent):
     assert "Why? - Speed?\nA: CI is slow.\nVery slow.\nQ: Who?\nA: Me.\nAnd my team.\nQ: When?\nA: Today\n" in prompt
 
 
+def test_what_is_typed_ahead_approves_nothing_and_ctrl_c_names_the_plan(repo, agent):
+    (agent.folder / "plan").write_text(PLAN)
+    agent.on(interview="echo '1. Why?'", plan=f'{wait_for("typed")}; cat "$here/plan"')
+    terminal = in_a_terminal(repo, "ask", "A test timer")
+    terminal.expect("Answer 1:")
+    terminal.send("\r")
+    eventually(lambda: agent.calls(role="plan"))
+    terminal.sendline("y")
+    terminal.expect("y\r\n")
+    (agent.folder / "typed").touch()
+    terminal.expect(r"\[c\]ancel")
+    terminal.send("ok\r")
+    terminal.expect(r"(?s)Type `a` to approve.*\[c\]ancel")
+    terminal.sendintr()
+    assert "To build it: bucket ask --plan" in terminal.read() and agent.roles() == ["interview", "plan"]
+
+
 def test_a_change_without_a_terminal_leaves_the_file_and_builds_nothing(repo, agent):
     file = repo.write("../plan.toml", f'interview = [["Why?", "CI is slow"]]\n{PLAN}')
     agent.replies(plan=MERGED)
@@ -102,8 +119,11 @@ def test_the_interview_is_never_skipped_and_a_failed_plan_keeps_its_answers(repo
 
 @pytest.mark.parametrize("rung", ["full", "sequential", "inline"])
 def test_the_judges_edits_do_not_land(repo, agent, build, rung):
-    agent.on(judge=f"test -e p.txt && {APPROVE}; echo judged >p.txt; touch scratch; ({COMMIT}) >/dev/null 2>&1; true")
-    assert build("--rung", rung)["verdict"] == "serves the anchor"
+    repo.write("node_modules/.gitignore", "*\n")
+    agent.on(
+        judge=f"test -e p.txt && {APPROVE}; echo judged >p.txt; touch scratch node_modules/x; ({COMMIT}) >/dev/null 2>&1; true"
+    )
+    assert build("--rung", rung)["verdict"] == "serves the anchor" and not (repo.path / "node_modules/x").exists()
     assert (
         repo.read("p.txt") == "p\n" and not (repo.path / "scratch").exists() and "scratch" not in ever_on(repo, "main")
     )
@@ -113,7 +133,8 @@ def test_the_judges_edits_do_not_land(repo, agent, build, rung):
 def test_going_on_after_the_whole_is_rejected(repo, agent, build, changes):
     agent.on(judge=of_the_whole("echo 'It has no totals.'; echo 'VERDICT: reject it is not enough'"))
     build(code=1)
-    assert 'bucket ask --resume "your advice"' in repo.bucket("ask", "--report").stdout
+    report = repo.bucket("ask", "--report").stdout
+    assert "It has no totals." in report and 'bucket ask --resume "your advice"' in report
 
     agent.on(
         implement="touch totals" if changes else "true",
@@ -125,6 +146,15 @@ def test_going_on_after_the_whole_is_rejected(repo, agent, build, changes):
     repair = agent.calls(role="implement")[4:]
     assert len(repair) == 1 and "It has no totals." in repair[0].prompt and "Per file" in repair[0].prompt
     assert ("repair-1" in repo.bucket("ask", "--report").stdout) == changes
+
+
+def test_an_edited_plan_gets_a_repair_of_its_own(repo, agent, build):
+    agent.on(judge=of_the_whole("echo 'VERDICT: reject'"), implement='touch "$BUCKET_TASK_ID"')
+    for plan in (PLAN, PLAN.replace("Part z", "Part z, again")):
+        repo.write("../plan.toml", plan)
+        build(code=1)
+        repo.bucket("ask", "--resume", "Do better", code=1)
+    assert sum(call.task.endswith("repair-1") for call in agent.calls(role="implement")) == 2
 
 
 def test_a_whole_without_a_verdict_is_no_success(repo, agent, build):

@@ -25,6 +25,12 @@ MORE_APPROVALS = [
     "Blocker: the header row, from the last round, is now fixed.\n\nVERDICT: approve",
     "> VERDICT: reject no test\n\nThere is one now.\n\nVERDICT: approve",
     "Changes requested: none. No criteria are unmet.\n\nVERDICT: approve",
+    "- BLOCKER: the wrong key — **resolved**. It joins on the id.\n\nVERDICT: approve",
+    "| BLOCKER: the wrong key | Fixed |\n| UNMET: one row each | Now met |\n\nVERDICT: approve",
+    "BLOCKER (fixed by me): it named no encoding.\n\nVERDICT: approve",
+    "VERDICT: approve - pending orders get a row too, and each appears only once.",
+    "VERDICT: approve - after the fix to the key, no order is doubled.",
+    "<think>\nIf it is missing, VERDICT: reject. It is there.\n</think>\n\nVERDICT: approve",
     "My earlier verdict: reject. That is settled.\n\nVERDICT: approve",
 ]
 MORE_DOUBTFUL = [
@@ -49,12 +55,15 @@ MORE_DOUBTFUL = [
     "The log has:\n\n```\nVERDICT: approve\n```",
     "| Criterion | State |\n|---|---|\n| Totals | ❌ Not met |\n\nVERDICT: approve",
     "Criterion 2 is not met.\n\nVERDICT: approve",
+    "PARTIALLY MET: one row each - some are left out\n\nVERDICT: approve",
+    "2. one row each: **UNMET** (refunds are doubled)\n\nVERDICT: approve",
+    "❌ one row each - doubled\nVERDICT: approve",
+    "[BLOCKER] The password is logged.\n\nVERDICT: approve",
+    "BLOCKER: it has a fixed buffer, which is not fixed.\n\nVERDICT: approve",
+    "VERDICT: approve. Condition: the debug line goes first.",
+    "VERDICT: approve - after fixing the key",
 ]
-MORE_REJECTIONS = [
-    "MET: it rounds - ran it\n- **UNMET:** it prints a total - there is none\n\nVERDICT: approve",
-    "BLOCKER: it deletes the file\n\nVERDICT: approve",
-    "BLOCKER: it deletes the file",
-]
+MORE_REJECTIONS = ["BLOCKER: it deletes the file"]
 
 
 def said(text, data=None):
@@ -76,6 +85,24 @@ def misread(replies, read, expected):
 )
 def test_verdicts(replies, approved):
     assert misread(replies, lambda result: read_review(result).approved, approved) == []
+
+
+@pytest.mark.parametrize("fault", ["- **UNMET:** it prints a total - there is none", "BLOCKER: it deletes the file"])
+def test_an_approval_with_a_fault_is_doubted_and_then_a_rejection(fault):
+    reply = said(f"{fault}\n\nVERDICT: approve")
+    assert (read_review(reply).approved, read_review(reply, is_second_ask=True).approved) == (None, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "drifts"),
+    [
+        ("The work stays within the anchor; nothing was added.", False),
+        ("I didn't add anything that the anchor does not name.", False),
+        ("It stays within the anchor, except for a dashboard.", True),
+    ],
+)
+def test_drift_that_is_denied_in_a_sentence(text, drifts):
+    assert bool(read_account(said(f"**Drift:** {text}")).drift) is drifts
 
 
 def test_a_review_keeps_each_criterion_and_finding():
@@ -138,10 +165,13 @@ def test_reasons_to_stop(field, reporting, silent):
         ("BLOCKED: Which?\n- 10\n2. 100", None, "Which?\n- 10\n2. 100"),
         ("I did half. BLOCKED: Which of `*.py`?", None, "Which of `*.py`?"),
         ("BLOCKED: none\n\nBLOCKED: Which?", None, "Which?"),
+        ("I'm blocked: which module?", None, "which module?"),
         ("BLOCKED: No database.", None, "No database."),
         ("BLOCKED", None, "no reason was given"),
         ("> BLOCKED: Which?\n\nThat was answered.", None, None),
         ("", {"outcome": "blocked", "summary": "Half", "why_stopped": "Which?"}, "Which?"),
+        ("", {"outcome": "blocked", "why_stopped": ["Which?"]}, '{"outcome": "blocked", "why_stopped": ["Which?"]}'),
+        ('{"outcome": "needs_input"}', None, '{"outcome": "needs_input"}'),
         ("", {"outcome": "done", "summary": "All", "why_stopped": "N/A"}, None),
         ("", {"outcome": "done", "summary": "BLOCKED: Which?"}, "Which?"),
         ("BLOCKED: Which?", {"outcome": "done", "summary": "All"}, "Which?"),
@@ -149,6 +179,12 @@ def test_reasons_to_stop(field, reporting, silent):
 )
 def test_a_question(text, data, question):
     assert read_account(said(text, data)).question == question
+
+
+@pytest.mark.parametrize(("data", "question"), [(None, "Which?"), ({"outcome": "done"}, None)])
+def test_a_question_before_the_last_tool_call_counts_unless_a_form_follows(data, question):
+    result = AgentResult(ok=True, text="See above.", said_before="BLOCKED: Which?", data=data)
+    assert read_account(result).question == question
 
 
 def test_notes():
@@ -189,6 +225,7 @@ def test_interviews():
     ("text", "questions"),
     [
         ("**READY**\n\nI have all that I need:\n- a goal\n- a decision", []),
+        ("1. **The goal?** Speed.\n\nREADY", []),
         ("- Why?\n  - For speed?\n- For whom?", ["Why? - For speed?", "For whom?"]),
         ("Why?\n\n**For whom?**\n\nDoes that help?", ["Why?", "For whom?"]),
         ("1. Describe the goal.\n2. Name the user.", ["Describe the goal.", "Name the user."]),
@@ -229,6 +266,7 @@ def test_a_structured_definition():
         ("The needs:\n```\nNEEDS: b <- a\n```\nThat is all.", ["ba"]),
         ("## NEEDS\n\n- b <- a — for its parser\n- c depends on b.", ["ba", "cb"]),
         ('{"needs": [{"task": "b", "needs": "a"}]}', ["ba"]),
+        ("NEEDS: Task b <- <a>", ["ba"]),
         ("**NEEDS: none**", []),
         ("I could not tell what NEEDS what.", None),
         ("NEEDS: a closer look", None),

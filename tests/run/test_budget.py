@@ -7,9 +7,12 @@ from types import SimpleNamespace
 import pytest
 
 from bucket_core import AgentResult
+from bucket_core.attempt import availability
 from bucket_core.attempt.budget import Budget
+from bucket_core.model.config import Agent
+from bucket_core.system.control import Control
 from tests.benchmark.rough_night import TASKS, rough_night
-from tests.support.helpers import add_preset, lines_in
+from tests.support.helpers import add_preset, eventually, lines_in
 
 EXECUTOR = """
 import os, time
@@ -107,15 +110,26 @@ def test_a_call_that_reaches_its_share_goes_on_while_the_run_has_money(repo):
     assert (repo.loop("--max-cost=3")["a"]["attempts"], shares()) == (1, [3, 2])
 
 
-def test_a_call_that_dies_without_naming_its_price_has_spent_its_share(repo):
-    with_executor(repo, 'request.count(tokens=500); raise RuntimeError("crash")')
-    report = repo.json("loop", "--max-cost=2")
-    assert (report["stopped"], report["unpriced_calls"], report["tasks"][0]["tokens"], shares()) == (
-        "budget",
-        1,
-        500,
-        [2],
-    )
+@pytest.mark.parametrize(("cap", "outcome"), [("--max-cost=2", "waiting"), ("--max-task-cost=2", "blocked")])
+def test_a_call_that_dies_without_naming_its_price_counts_by_its_tokens(repo, cap, outcome):
+    with_executor(repo, 'request.count(tokens=150_000); raise RuntimeError("crash")')
+    report = repo.json("loop", cap, code=None)
+    assert (report["tasks"][0]["outcome"], report["cost_usd"], shares()) == (outcome, None, pytest.approx([2, 0.5]))
+    assert "counts as $1.50" in report["notices"][0]
+
+
+def test_under_watch_a_lone_task_leaves_shares_for_those_to_come(repo):
+    with_executor(repo)
+    run = repo.start("loop", "--watch", "--max-cost=3")
+    assert eventually(shares) == [1]
+    run.terminate()
+
+
+def test_a_call_counts_although_its_branch_was_taken_meanwhile(repo):
+    take = 'os.system(f"cd {config_root} && git branch bucket/a $(git commit-tree -p main -m Mine main^{{tree}})")'
+    with_executor(repo, f"config_root = {str(repo.path)!r}; {take}")
+    task = repo.loop()["a"]
+    assert (task["outcome"], task["cost_usd"]) == ("waiting", 0.25)
 
 
 def test_a_question_stops_at_the_cap_for_its_task(repo):
@@ -154,6 +168,49 @@ def test_an_outage_halts_a_run_without_an_end_once_it_outlasts_timeout(repo):
     repo.configure(timeout=0.5)
     report = repo.json("loop", code=3)
     assert "still cannot reach its model: 502" in report["reason"] and report["tasks"][0]["attempts"] == 0
+
+
+def hopeless_after(repo, monkeypatch, calls):
+    """Each call is its result and its seconds, and is made as soon as the last pause is over."""
+    clock, agent = SimpleNamespace(now=0.0), Agent(executor="x")
+    monkeypatch.setattr(
+        availability, "time", SimpleNamespace(time=lambda: clock.now, strftime=lambda *_: "", localtime=str)
+    )
+    host = SimpleNamespace(config=repo.project().config, control=Control(), notice=str)
+    pauses = availability.Availability(host)
+    for result, seconds in calls:
+        clock.now += seconds
+        pauses.note(agent, AgentResult(ok=False, **result), seconds)
+        pauses.stop_if_hopeless(agent)
+        clock.now += pauses._seconds_until_free(agent)
+    return host.control.stopping.is_set()
+
+
+DOWN = {"failure": "outage"}
+
+
+@pytest.mark.parametrize(
+    ("calls", "hopeless"),
+    [
+        ([(DOWN, 3000), ({"failure": "timeout"}, 3600), (DOWN, 3000)], False),
+        ([(DOWN, 1), (DOWN | {"tokens": 9}, 3600)], False),
+        ([({"failure": "limit", "resets_at": 18_000}, 1), (DOWN, 1), (DOWN, 1)], False),
+        ([(DOWN, 3000), (DOWN, 3000)], True),
+        ([(DOWN | {"tokens": 9}, 1)] * 30, True),
+        ([(DOWN, 1), ({"failure": "limit"}, 1)] * 30, True),
+        ([(DOWN | {"resets_at": 864_000}, 1)], True),
+    ],
+)
+def test_only_time_that_is_lost_to_an_outage_counts_towards_giving_up(repo, monkeypatch, calls, hopeless):
+    assert hopeless_after(repo, monkeypatch, calls) is hopeless
+
+
+def test_a_fallback_may_be_another_model_of_the_same_executor(repo):
+    with_executor(
+        repo, 'if request.model == "big": return AgentResult(ok=False, failure="limit", resets_at=time.time() + 9999)'
+    )
+    repo.configure(model="big", fallback="small", agents={"small": {"model": "small"}})
+    assert repo.loop("--until=1m")["a"]["outcome"] == "merged"
 
 
 def test_a_source_that_is_unavailable_is_waited_for(repo, agent):

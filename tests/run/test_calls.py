@@ -45,6 +45,13 @@ def test_a_fix_is_told_what_failed_and_where_the_rest_is(repo, agent, where):
     assert "noise 199000\n" in Path(re.search(r"All of that output is in (.*)", prompt)[1]).read_text()
 
 
+def test_output_that_is_too_long_loses_whole_lines(repo, agent):
+    repo.configure(verify=["test ! -e a.txt || { seq -f 'whole-%07g-line' 170000; exit 1; }"], max_attempts=1)
+    repo.loop(code=1)
+    lines = (repo.path / ".git/bucket/logs/failures/a.log").read_text().splitlines()[1:]
+    assert [line for line in lines if len(line) != len("whole-0000001-line")] == ["[...]"]
+
+
 def test_a_confined_agent_can_read_that_log(repo, agent):
     require("bwrap")
     fix = 'cat "$(sed -n "s/All of that output is in //p")" | grep -q "^250$" && rm bad'
@@ -114,11 +121,13 @@ def test_an_empty_commit_is_no_progress(repo, agent):
     assert (repo.loop(code=1)["a"]["attempts"], len(agent.calls())) == (1, 1)
 
 
-def test_endless_progress_ends_at_the_runs_bounds(repo, agent):
+def test_endless_progress_lets_others_go_first_and_ends_at_the_runs_bounds(repo, agent):
     repo.configure(idle_timeout=0.5, max_passes=2, jobs=1)
+    repo.task("b")
     agent.on(implement=f"{APPEND}; sleep 30")
     report = repo.json("loop")
-    assert (report["stopped"], report["tasks"][0]["attempts"], len(agent.calls())) == ("budget", 0, 2)
+    assert (report["stopped"], report["tasks"][0]["attempts"]) == ("budget", 0)
+    assert [call.task for call in agent.calls()] == ["a", "b"]
 
 
 def test_endless_progress_ends_without_them_too(repo, agent, monkeypatch):
@@ -161,11 +170,17 @@ def test_later_attempts_escalate_and_the_reviewer_stays(repo, agent):
     assert set((agent.folder / "models").read_text().split()[1::2]) == {"review:"}
 
 
-@pytest.mark.parametrize(
-    ("chosen", "builders"), [(None, [None, "b", "h", "h"]), ("b", list("bhhh")), ("h", list("hhhh"))]
-)
-def test_escalation_goes_only_upwards(chosen, builders):
-    assert [Policy(escalate=("b", "h")).builder(chosen, failures) for failures in range(4)] == builders
+@pytest.mark.parametrize(("chosen", "builders"), [(None, [None, *"bhh"]), ("b", list("bhhh")), ("h", list("hhhh"))])
+def test_escalation_goes_only_upwards(repo, chosen, builders):
+    policy = Policy.of(repo.project().config.model_copy(update={"escalate": ["b", "h"]}), chosen)
+    assert [policy.builder(chosen, failures) for failures in range(4)] == builders
+
+
+def test_a_reviewers_failure_does_not_escalate(repo, agent):
+    repo.configure(escalate=["big", "huge"], agents={"big": {"model": "b"}, "huge": {"model": "h"}})
+    agent.on(implement='echo "m$BUCKET_MODEL" >>a.txt', review='! mkdir "$here/crashed" && echo "VERDICT: reject"')
+    repo.loop(code=1)
+    assert repo.git("show", "bucket/a:a.txt").split() == ["m", "mb"]
 
 
 def test_an_unknown_agent_to_escalate_to_is_found_at_the_start(repo, agent):

@@ -110,6 +110,25 @@ def test_its_edits_are_flagged_and_its_scratch_files_are_kept_aside(repo, agent)
     assert Path(report["notices"][0].rpartition(" ")[2], "tmp/notes.md").read_text() == "notes\n"
 
 
+def test_the_flag_outlives_a_retry_and_a_fixer_hears_of_it(repo, agent):
+    repo.configure(verify=["! grep -qs broken a.txt"])
+    agent.on(review=first_then("echo broken >a.txt", "echo Hmm"), fix=WRITE)
+    repo.loop(code=1)
+    assert "the reviewer edited a.txt" in agent.calls(role="fix")[0].prompt
+
+    agent.on(review=APPROVE)
+    repo.bucket("retry", "a")
+    assert [flag["kind"] for flag in repo.loop()["a"]["flags"]] == ["reviewer-edited"]
+
+
+@pytest.mark.parametrize("deed", ["echo half >a.txt; exit 1", f"mv a.txt b.txt; {APPROVE}"], ids=["crash", "move"])
+def test_half_of_a_reviewers_edit_does_not_land(repo, agent, deed):
+    agent.on(review=first_then(deed, APPROVE))
+    report = repo.json("loop")
+    assert (report["tasks"][0]["files"], report["tasks"][0]["flags"], repo.read("a.txt")) == (["a.txt"], [], "a\n")
+    assert "kept in" in report["notices"][0]
+
+
 def test_scratch_files_alone_are_no_edit(repo, agent):
     agent.on(review=f"touch try.py; {APPROVE}")
     report = repo.json("loop")

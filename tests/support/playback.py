@@ -14,15 +14,18 @@ TOKENS = 1050
 class Run(NamedTuple):
     command: str
     options: tuple = ()
+    after_saying: str = ""
 
 
 class Use(NamedTuple):
     tool: str
-    arguments: dict
+    arguments: dict | str
+    namespace: str = ""
 
 
 class Say(NamedTuple):
     text: str
+    stop_reason: str = ""
 
 
 class Fill(NamedTuple):
@@ -45,6 +48,8 @@ class Stall(NamedTuple):
 class Playback:
     def __init__(self):
         self.steps, self.requests, self.answered = [], [], 0
+        self.answer_to = {}
+        """After the first request: the step for any that holds this text, in place of the next."""
         self.ended, self._lock = threading.Event(), threading.Lock()
         self._last = Say("Done.")
 
@@ -60,8 +65,9 @@ class Playback:
                 return Say('{"complexity_reasoning": "x", "complexity_score": 10, "next_speaker": "user"}')
             is_reminder = "structured-output-enforce" in json.dumps(body.get("messages", [""])[-1])
             if not is_reminder:
+                special = [step for words, step in self.answer_to.items() if words in text and self.requests]
                 self.requests.append(f"{path} {text}")
-                self._last = self.steps.pop(0) if len(self.steps) > 1 else self.steps[0]
+                self._last = special[0] if special else self.steps.pop(0) if len(self.steps) > 1 else self.steps[0]
             self.answered += not isinstance(self._last, Refuse | Stall)
             return Say("As I said.") if is_reminder else self._last
 
@@ -78,15 +84,35 @@ def _turn(step, body):
         case Run():
             return Turn(None, "", "exec", f"text(await tools.exec_command({json.dumps({'cmd': step.command})}))")
         case Use():
-            return Turn(None, "", *step)
+            return Turn(None, "", step.tool, step.arguments)
         case Fill() if "StructuredOutput" in offered:
             return Turn(None, "", "StructuredOutput", step.data)
     return Turn(None, json.dumps(step.data) if isinstance(step, Fill) else step.text)
 
 
+def _for_anthropic(step, body):
+    start, *block, delta, stop = messages_events(_turn(step, body), body["model"])
+    start["message"]["usage"] = start["message"]["usage"] | {"output_tokens": 1}  # the real count comes at the end
+    delta["delta"]["stop_reason"] = getattr(step, "stop_reason", "") or delta["delta"]["stop_reason"]
+    if getattr(step, "after_saying", ""):
+        words = list(messages_events(Turn(None, step.after_saying), ""))[1:-2]
+        block = [*words, *(event | {"index": 1} for event in block)]
+    return [start, *block, delta, stop]
+
+
+def _for_openai(step, body):
+    created, added, *rest = responses_events(_turn(step, body), body["model"])
+    if getattr(step, "namespace", ""):
+        added["item"]["namespace"] = step.namespace
+    words = list(responses_events(Turn(None, step.after_saying), ""))[1:-1] if getattr(step, "after_saying", "") else []
+    return [created, *words, added, *rest]
+
+
 def _for_gemini(step):
     call = {"name": "run_shell_command", "args": {"command": step[0]}}
     parts = [{"functionCall": call} if isinstance(step, Run) else {"text": step.text}]
+    if getattr(step, "after_saying", ""):
+        parts.insert(0, {"text": step.after_saying})
     usage = {"promptTokenCount": 1000, "candidatesTokenCount": 50, "totalTokenCount": TOKENS}
     candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
     return json.dumps({"candidates": [candidate], "usageMetadata": usage})
@@ -116,7 +142,7 @@ class Handler(BaseHTTPRequestHandler):
             return self._send(200, _for_gemini(step), "application/json")
         if path.endswith("GenerateContent"):
             return self._send(200, f"data: {_for_gemini(step)}\n\n")
-        events = (messages_events if path.endswith("/messages") else responses_events)(_turn(step, body), body["model"])
+        events = (_for_anthropic if path.endswith("/messages") else _for_openai)(step, body)
         self._send(200, "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events))
 
     def _send(self, status, text, kind="text/event-stream", headers=()):

@@ -8,12 +8,17 @@ from typing import Annotated, Literal, NamedTuple
 
 from ...model.agent import AgentResult
 from ...system.text import one_line
-from .forms import filled
+from .forms import filled, objects_in
 from .reviews import JudgementForm
 from .text import HEADING, ITEM, TAGS, Reply, is_nothing, plain, tags_in
 
 MOST_NOTES = 50
 NOTES = {"DECISION": "decisions?", "DEVIATION": "deviations?", "FOLLOW-UP": "follow[- ]?ups?"}
+NO_DRIFT = re.compile(
+    r"(?:(?:the \w+|it|everything|this) )?(?:(?:stays|stayed|remains|is) (?:fully )?(?:within|on)\b|"
+    r"i (?:did not|didn['\u2019]t) (?:add|drift|leave))(?:(?!\b(?:but|except|however|though|apart)\b).)*",
+    re.I,
+)
 PLEASANTRY = re.compile(
     r"(?:\W*(?:sure|ok|okay|great|perfect|excellent|certainly|absolutely|of course|got it|hi|hello|thanks|happy to|"
     r"(?:all )?(?:done|set|finished)|here(?:'s|\u2019s| is| are)|let me|i(?:'d|'ll| will)|"
@@ -53,8 +58,9 @@ class Account(NamedTuple):
 def read_account(result: AgentResult) -> Account:
     """A question counts wherever it is asked, in the form or beside it."""
     form, said = filled(BucketForm, result)
-    if not form:
-        form = _of_a_reviewer(result)
+    # An agent may ask, then commit what it has, and end with "see above". A form is its last word on that.
+    before = Reply("" if form else result.said_before)
+    form = form or _of_another_kind(result)
     summary = "\n\n".join(dict.fromkeys(filter(None, [form.summary.strip(), said])))
     reply, why = Reply(summary), form.why_stopped.strip() or summary or "no reason was given"
     listed = {"DECISION": form.decisions, "DEVIATION": form.deviations, "FOLLOW-UP": form.follow_ups}
@@ -66,16 +72,25 @@ def read_account(result: AgentResult) -> Account:
     ]
     return Account(
         summary,
-        why if form.outcome == "blocked" else reply.passage("blocked"),
-        why if form.outcome == "drift" else reply.passage("drift"),
+        why if form.outcome == "blocked" else reply.passage("blocked") or before.passage("blocked"),
+        why if form.outcome == "drift" else _unless_denied(reply.passage("drift") or before.passage("drift")),
         tuple(dict.fromkeys(notes))[:MOST_NOTES],
     )
 
 
-def _of_a_reviewer(result: AgentResult) -> BucketForm:
+def _unless_denied(drift: str | None) -> str | None:
+    return None if not drift or is_nothing(drift) or NO_DRIFT.fullmatch(drift.partition("\n")[0]) else drift
+
+
+def _of_another_kind(result: AgentResult) -> BucketForm:
+    """A form that was filled in wrongly, a reviewer's, or none."""
+    if any(str(data.get("outcome", "done")).lower() != "done" for data in objects_in(result)):
+        return BucketForm("blocked")
     if not (form := filled(JudgementForm, result)[0]):
         return BucketForm("done")
-    return BucketForm("done" if is_nothing(form.drift) else "drift", why_stopped=form.drift, follow_ups=form.follow_ups)
+    return BucketForm(
+        "drift" if _unless_denied(form.drift) else "done", why_stopped=form.drift, follow_ups=form.follow_ups
+    )
 
 
 def gist(summary: str) -> str:

@@ -14,7 +14,7 @@ from .text import HEADING, ITEM, Reply, blocks_in, is_nothing, plain
 
 CHATTER = re.compile(
     r"[-*_\s]+$|\W*(?:let me know|please let me|shall i|should i|would you|do you want|want me|i hope|hope th|"
-    r"feel free|happy to|if you(?:'d| would| want| need| like)|i(?:'ve| have| kept| based| did| can)|"
+    r"feel free|happy to|if you(?:'d| would| want| need| like)|i(?:'ve| have| kept| based| did| can| changed)|"
     r"these (?:criteria|sections)|does th(?:is|at)|anything else|ready when|thanks)\b",
     re.I,
 )
@@ -104,8 +104,7 @@ def read_questions(result: AgentResult) -> list[str]:
         return [one_line(question, LONGEST_QUESTION) for question in form.questions if question.strip()]
     lines = [line.expandtabs(4) for line in Reply(said).own_lines()[:MOST_LINES]]
     lists = [*_lists(lines, NUMBERED), *_lists(lines, BULLETED)]
-    is_ready = any(re.fullmatch(r"\W*ready\W*", line, re.I) for line in lines)
-    if is_ready and not any("?" in item for items in lists for item in items):
+    if any(re.fullmatch(r"[\s*_#`]*(?:READY|[Rr]eady)[\s*_.!`]*", line) for line in lines):
         return []
     for found in (_lists(lines, NUMBERED), _lists(lines, BULLETED)):
         if asking := [item for items in found if any("?" in item for item in items) for item in items]:
@@ -156,4 +155,4 @@ def read_needs(result: AgentResult) -> list[Need] | None:
 
 
 def _id(text: str) -> str:
-    return text.strip(" `*\"'.")
+    return re.sub(r"^[Tt]ask\s+", "", text.strip(" *")).strip(" `*\"'.<>")

@@ -44,7 +44,7 @@ def documents_in(text: str) -> list[str]:
     return [text, *reversed(["\n".join(lines[block.start + 1 : block.end]) for block in blocks_in(lines)])]
 
 
-def _objects_in(result: AgentResult) -> Iterator[dict[str, Any]]:
+def objects_in(result: AgentResult) -> Iterator[dict[str, Any]]:
     """Codex gives its structured output as text. JSON in the middle of a reply may be a quotation, and is not read."""
     if result.data is not None:
         yield result.data
@@ -60,9 +60,9 @@ def filled(form: type[Form], result: AgentResult) -> tuple[Form | None, str]:
     """The form if the reply fits it, and whatever else the agent said."""
     assert is_dataclass(form)
     key = next(field.name for field in fields(form) if field.default is MISSING)
-    for data in _objects_in(result):
+    for data in objects_in(result):
         if isinstance(data.get(key), str):
             data = data | {key: data[key].strip().lower()}
         with suppress(ValidationError):
             return _adapter(form).validate_python(data), result.text if data is result.data or result.data else ""
-    return None, result.text
+    return None, f"{result.text}\n{json.dumps(result.data, ensure_ascii=False)}".strip() if result.data else result.text

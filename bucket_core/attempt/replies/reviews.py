@@ -26,15 +26,16 @@ HARMLESS = (
     r"(?:nit|nitpick|note|suggestion|comment|remark|observation|follow-?up|no |confidence|high confidence)"
 )
 QUALIFIED = re.compile(
-    rf"[\W_]*(?:with[\s_]+(?!{HARMLESS})|(?:only (?:if|after|once|when|with|on)|if|once|after|when|until|unless|"
-    r"assuming|provid(?:ed|ing)|but|except|however|conditional\w*|contingent|modulo|partial\w*|tentative\w*|in part|"
-    rf"in principle|upon|withheld|withdrawn|denied|not yet|or|{REJECTION})(?![^\W_]))|[\s*_`]*(?:\?|/|\|\s*\w+\W*$)",
+    rf"[\s*_`,(]*(?:after|when|pending)\b|[\W_]*(?:with[\s_]+(?!{HARMLESS})|(?:only (?:if|after|once|when|with|on)|if|"
+    r"once|after \w+(?:ing|es)|until|unless|assuming|provid(?:ed|ing)|but|except|however|condition\w*|contingent|"
+    r"modulo|partial\w*|tentative\w*|in part|in principle|upon|withheld|withdrawn|denied|not yet|or|"
+    rf"{REJECTION})(?![^\W_]))|[\s*_`]*(?:\?|/|\|\s*\w+\W*$)",
     re.I,
 )
 """Straight after the word of approval."""
 CONDITION = re.compile(
-    r"\b(?:pending|provided (?:that|you|the)|providing that|subject to|on (?:the )?condition|conditional(?:ly)? on|"
-    r"as long as|so long as|assuming|only (?:if|after|once)|"
+    r"\b(?:pending (?:an?|the|fix\w*|ci|review|changes|\w+(?:ing|tion))\b|provided (?:that|you|the)|providing that|"
+    r"subject to|on (?:the )?condition|conditional(?:ly)? on|as long as|so long as|assuming|only (?:if|after|once) \w|"
     r"(?:once|after|if|when) [^.;]{0,80}\b(?:is|are|been|gets?) (?:fixed|addressed|resolved|corrected)|"
     r"(?:once|after|if|when) you\b|(?:but|however),? (?:\w+ ){0,3}(?:must|fix|needs?|first))",
     re.I,
@@ -50,8 +51,9 @@ OBJECTION = re.compile(
     r"(?=\W*$|[.,]| (?:this|it|yet|until|as)\b)|"
     rf"^[\W_]*(?:(?:decision|status|result|recommendation|conclusion)\W+)?(?:{REJECTION})"
     r"[*_`]*\s*(?:$|[:.!\u2013\u2014]|-\s)|"
-    r"(?:[:|(\u2013\u2014]|\s-)[\W_]*(?:not (?:fully )?met|unmet|part(?:ial)?ly met)"
-    r"[\W_]*(?:$|[.:|),\u2013\u2014]|-\s)|"
+    r"^\W*\u274c|[\[(]blocker[\])]|^\W*conditions?\W*:|"
+    r"(?:^|[:|(\u2013\u2014]|\s-)[\W_]*(?:not (?:fully )?met|unmet|part(?:ial)?ly met)"
+    r"[\W_]*(?:$|[.:|(),\u2013\u2014]|-\s)|"
     r"\b(?:criterion|criteria|AC)\b[^.]{0,80}(?:\b(?:is|are) (?:still )?(?:not (?:fully )?met|unmet)|:\W*fail|\u274c)",
     re.I,
 )
@@ -59,6 +61,12 @@ OBJECTION = re.compile(
 DENIAL = re.compile(r"\b(?:no|not|nothing|none|never|zero|0|previous\w*|earlier|last|was|were)\b[^.;]*$", re.I)
 STRAY_REJECTION = re.compile(rf"\bverdict(?:\s+is|\s+to)?[\W_]{{1,12}}(?:{REJECTION})(?![^\W_])", re.I)
 EARLIER = re.compile(r"\b(?:previous|earlier|last|prior|first|original)\b[^.;\n]*\Z", re.I)
+SETTLED = re.compile(
+    r"(?:\b(?:now|is|been|was) |(?:[|:.(\u2013\u2014\u2192\u2705]|\s-+>?)[\s*_]*)(?:fixed|resolved|addressed|settled)"
+    r"(?=[*_]*(?:\s*$|\s*[.,:;|)(\u2013\u2014]| (?:by|in|now)\b))|\bnow met\b",
+    re.I,
+)
+"""A second round often lists what the first one found, with a word such as this."""
 BLOCKERS = r"(?:merge[ -])?blockers?|blocking(?: issues?| findings?)?|must[ -]fix|required changes"
 
 
@@ -83,7 +91,7 @@ class _Verdict(NamedTuple):
 
 
 def read_review(result: AgentResult, is_second_ask: bool = False) -> Review:
-    """A rejection for nits alone stands only if the reviewer, asked again, insists on it."""
+    """Where tagged lines and the verdict disagree, the stricter stands once the reviewer has been asked again."""
     form, said = filled(JudgementForm, result)
     reply = Reply(said)
     criteria, remarks = _criteria(reply), _remarks(reply)
@@ -101,6 +109,8 @@ def read_review(result: AgentResult, is_second_ask: bool = False) -> Review:
         ends_of(said, LONGEST_REVIEW),
     )
     faults = [str(entry) for entry in criteria if not entry.met] + [str(r) for r in remarks if r.severity == "blocker"]
+    if faults and verdict.approved is not False and not form and not is_second_ask and any(reply.tags("verdict")):
+        return replace(review, approved=None, reason=f"it did not reject, but said: {one_line(faults[0])}")
     if faults and verdict.approved is not False:
         return replace(review, approved=False, reason=one_line(faults[0], 2000))
     if _rejects_for_nits(review) and not is_second_ask:
@@ -117,20 +127,15 @@ def _rejects_for_nits(review: Review) -> bool:
 def _criteria(reply: Reply) -> list[Criterion]:
     criteria = []
     for tag, met in (("met", True), ("unmet|not met", False)):
-        for note in reply.notes(tag):
+        for note in reply.notes(tag, None if met else SETTLED):
             criterion, *evidence = re.split(r"\s(?:--?|[\u2013\u2014|])\s", one_line(note, 2000), maxsplit=1)
             criteria.append(Criterion(criterion, met, "".join(evidence)))
     return criteria
 
 
 def _remarks(reply: Reply) -> list[Remark]:
-    blockers = [Remark("blocker", one_line(note, 2000)) for note in reply.notes("blocker") if not _is_settled(note)]
+    blockers = [Remark("blocker", one_line(note, 2000)) for note in reply.notes("blocker", SETTLED)]
     return blockers + [Remark("nit", one_line(note, 2000)) for note in reply.notes("nits?")]
-
-
-def _is_settled(note: str) -> bool:
-    """A second round often lists what the first one found. If it still counted, the verdict would say so."""
-    return bool(re.search(r"\b(?:now|is|been|was) (?:fixed|resolved|addressed)\b|\W(?:fixed|resolved)\W*$", note, re.I))
 
 
 def _verdict(reply: Reply) -> _Verdict:
@@ -185,9 +190,10 @@ def _objection(reply: Reply) -> str:
     if _affirmed(STRAY_REJECTION, text := "\n".join(lines), EARLIER):
         return next(STRAY_REJECTION.finditer(text))[0]
     for line in lines:
-        if not tags_in(line, "nits?") and _affirmed(OBJECTION, line) and not _reports_nothing(line):
+        is_harmless = tags_in(line, "nits?") or _reports_nothing(line) or SETTLED.search(line)
+        if _affirmed(OBJECTION, line) and not is_harmless:
             return line
-    return next((note for note in reply.notes(BLOCKERS) if not _is_settled(note)), "")
+    return next(iter(reply.notes(BLOCKERS, SETTLED)), "")
 
 
 def _reports_nothing(line: str) -> bool:

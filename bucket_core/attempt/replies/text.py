@@ -13,6 +13,7 @@ LONGEST_LINE = 4000
 """A longer one is read in pieces, which keeps the patterns quick."""
 LONG_RUN = re.compile(r"((?:[^\w\n]|_){40})(?:[^\w\n]|_){40,}")
 """Of spaces or punctuation. It is shortened, for the same reason."""
+THINKING = re.compile(r"\A\s*<(think(?:ing)?)>.*?</\1>", re.S)
 TAGS = "verdict|blocked|drift|insufficient|needs|decisions?|deviations?|follow[- ]?ups?|met|unmet|blocker|nit"
 FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([^\s`]*)[^`]*")
 PROSE = ("", "text", "txt", "plaintext", "markdown", "md")
@@ -22,7 +23,7 @@ DRESS = r"(?:[^\w\"'\u201c\u2018]|_){0,24}"
 """Bullets, emphasis, emoji and the like, but no quotation mark."""
 LINE_START = rf"^{DRESS}(?:(?:\d+[.)]|[xX]\]){DRESS})?"
 SENTENCE_START = rf"(?:[.!?][*_]*\s|\s(?:[|\u2013\u2014]|--?)\s){DRESS}"
-PREFIX = r"(?:(?:final|overall|my|the|review|reviewer|judge|status|result|scope|anchor)[\s:*_]+){0,3}"
+PREFIX = r"(?:(?:final|overall|my|the|review|reviewer|judge|status|result|scope|anchor|i['\u2019]m|i am)[\s:*_]+){0,3}"
 SEPARATOR = r"[*_`\]]*(?:\s*\([^()]{0,40}\))?[*_`]*(?:\s*[:\uff1a|\u2013\u2014\u2192]|\s+--?\s|[\s*_`#.]*$)"
 NOTHING = re.compile(
     r"\W*(?:none|nothing|no|n/?a|nil|false|0|not applicable|on[- ](?:the )?anchor|not blocked|"
@@ -116,6 +117,8 @@ def is_nothing(value: str) -> bool:
 
 def without_echo(text: str, prompt: str) -> str:
     """The prompt itself is taken out, and a tagged line that repeats it is made a quotation."""
+    if not text:
+        return ""
     lines = text.replace(prompt.strip(), "").replace("\r\n", "\n").split("\n")
     asked = [line.strip() for line in prompt.split("\n") if line.strip()]
     known, pairs, before = set(asked), set(pairwise(asked)), ""
@@ -136,7 +139,7 @@ class Reply:
     def lines(self) -> list[Line]:
         raw = [
             line[start : start + LONGEST_LINE]
-            for line in LONG_RUN.sub(r"\1", self.text).rstrip().splitlines()
+            for line in LONG_RUN.sub(r"\1", THINKING.sub("", self.text)).rstrip().splitlines()
             for start in range(0, len(line) or 1, LONGEST_LINE)
         ]
         kinds = [Kind.QUOTED if re.match(r"\s*(?:[-*+]\s+)?>", line) else Kind.OWN for line in raw]
@@ -174,16 +177,18 @@ class Reply:
                 return "no reason was given"
         return None
 
-    def notes(self, tag: str) -> list[str]:
+    def notes(self, tag: str, unless: re.Pattern[str] | None = None) -> list[str]:
         """One for each such line, or for each item of the list that it heads."""
         notes = []
         for found in self.tags(tag):
+            if unless and unless.search(self.lines[found.number].text):
+                continue
             paragraph = "\n".join([found.value, *self.after(found, 30)]).strip().partition("\n\n")[0]
             items = re.split(rf"(?:^|\n){ITEM.pattern}", paragraph)
             if found.value:  # only an indented line goes on with it
                 items = re.split(r"\n(?![ \t])", items[0])[:1]
             notes += [plain(" ".join(item.split())) for item in items]
-        return [note for note in notes if not is_nothing(note)]
+        return [note for note in notes if not is_nothing(note) and not (unless and unless.search(note))]
 
 
 def _is_field(line: str) -> bool:

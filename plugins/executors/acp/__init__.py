@@ -80,6 +80,7 @@ def bucket_execute(config: Config, request: AgentRequest) -> AgentResult:
         stdin=request.prompt,
         env=trust_of(config.root) if settings.name == "gemini" else {},
         on_line=json_lines(stream.read),
+        poll=stream.poll,
         state=_state(settings),
         interrupt=True,  # the client then cancels the turn
     )

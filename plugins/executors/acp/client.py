@@ -44,9 +44,11 @@ class Client:
         if isinstance(update, schema.AgentMessageChunk) and isinstance(update.content, schema.TextContentBlock):
             self.reply = (self.reply + update.content.text)[-LONGEST_REPLY:]
         elif isinstance(update, schema.ToolCallStart):
+            say(said=self.reply)
             self.reply = ""  # the reply is what it says after its last tool call
-        uses_a_tool = isinstance(update, schema.ToolCallStart | schema.ToolCallProgress)
-        say(action=getattr(update, "title", None) or "", uses_a_tool=uses_a_tool)
+        if isinstance(update, schema.ToolCallStart | schema.ToolCallProgress):
+            say(tool=update.tool_call_id, has_ended=update.status in ("completed", "failed"))
+        say(action=getattr(update, "title", None) or "")
 
 
 async def open_session(agent: Any, model: str, earlier: str) -> str:
@@ -79,6 +81,8 @@ async def converse(model: str, earlier: str, argv: list[str], prompt: str) -> No
             end = await agent.prompt(session_id=session, prompt=[schema.TextContentBlock(type="text", text=prompt)])
         except acp.RequestError as error:
             return say(error=f"{error} {error.data or ''}".strip(), code=error.code)
+        except ConnectionError:
+            sys.exit("the agent ended before it had replied")
         say(stop_reason=end.stop_reason, reply=client.reply)
 
 

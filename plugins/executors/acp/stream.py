@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from bucket_core import AgentRequest, AgentResult, Completed, Failure
 
-from ..common import Json, Resumable, failure_for_status, failure_in
+from ..common import Json, Resumable, failure_for_status, failure_in, with_more
 from .opencode import totals_of
 
 AUTH_REQUIRED = -32000
@@ -20,6 +20,9 @@ class Stream:
     session: Json = field(default_factory=dict)
     final: Json = field(default_factory=dict)
     has_answered: bool = False
+    said_before: str = ""
+    tools_at_work: set[str] = field(default_factory=set)
+    counted: int | None = None
     cost: float | None = None
     """Of the whole session."""
     contexts: int = 0
@@ -31,15 +34,30 @@ class Stream:
         elif "context" in event:
             self.contexts += event["context"]
             self.cost = self.cost if event["cost"] is None else event["cost"]
+        elif "said" in event:
+            self.said_before = with_more(self.said_before, event["said"])
+        elif "tool" in event:
+            (self.tools_at_work.discard if event["has_ended"] else self.tools_at_work.add)(event["tool"])
         elif "action" in event:
             self.has_answered = True
             self.request.report(event["action"])
         else:
             self.final = event
-        if event.get("uses_a_tool") or self.final:  # so that a last word is never cut off
-            used = self._totals().since(self.earlier)
-            self.request.count(cost_usd=used.cost, tokens=used.tokens)
+        if "tool" in event or self.final:
+            self._count()
         return bool(self.final)
+
+    def poll(self) -> bool:
+        """Whether a subagent has made a request."""
+        before = self.counted
+        if self.tools_at_work:
+            self._count()
+        return self.counted != before
+
+    def _count(self) -> None:
+        """Only where another request would follow, or at the end, so that a last word is never cut off."""
+        _, cost, self.counted = self._totals().since(self.earlier)
+        self.request.count(cost_usd=cost, tokens=self.counted)
 
     def _totals(self) -> Resumable:
         session = self.session.get("session", "")
@@ -51,7 +69,7 @@ class Stream:
     def result(self, done: Completed) -> AgentResult:
         totals, final = self._totals(), self.final
         if final.get("stop_reason") == "end_turn" and (final["reply"] or not done.timed_out):
-            result = AgentResult(ok=True, text=final["reply"])
+            result = AgentResult(ok=True, text=final["reply"], said_before=self.said_before)
         else:
             result = self._failed(done)
         _, result.cost_usd, result.tokens = totals.since(self.earlier)
@@ -61,13 +79,18 @@ class Stream:
     def _failed(self, done: Completed) -> AgentResult:
         """The protocol has a code only for a missing login. Gemini CLI gives the HTTP status as its code."""
         final = self.final
-        if done.timed_out and self.session and not self.has_answered:  # both retry in silence
-            return AgentResult(ok=False, text="the API never answered", failure=Failure.OUTAGE)
+        awaits_the_model = self.session and not self.tools_at_work
+        if awaits_the_model and (
+            done.fell_silent or (done.timed_out and not self.has_answered)
+        ):  # it retries in silence
+            return AgentResult(ok=False, text="the API did not answer", failure=Failure.OUTAGE)
         if done.timed_out or not final:
             return Completed(done.code, final.get("reply", ""), done.stderr, done.timed_out).failure(self.name)
         if "error" not in final:
             return AgentResult(ok=False, text=f"it stopped with {final['stop_reason']}: {final['reply']}")
         failure = Failure.LOGIN if final["code"] == AUTH_REQUIRED else failure_in(final["error"])
         return AgentResult(
-            ok=False, text=final["error"], failure=failure or failure_for_status(final["code"]) or Failure.ERROR
+            ok=False,
+            text=final["error"],
+            failure=failure or failure_for_status(final["code"], final["error"]) or Failure.ERROR,
         )

@@ -14,6 +14,8 @@ from .login import KEY, TOKEN, TOKEN_FOR_BUCKET, config_dir, metered_login, own_
 from .stream import Stream
 
 HEADLESS = ["-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "acceptEdits"]
+PARTS = '{"type":"stream_event"'
+"""Only these events have an answer's output tokens. In the log they would split secrets, past any mask."""
 ALLOWED = ["Bash", "Read", "Edit", "Write", "NotebookEdit", "WebFetch", "WebSearch", "Skill"]
 """The user's own `deny` and `ask` rules still come first."""
 NEED_A_PERSON = ["AskUserQuestion", "EnterPlanMode", "PushNotification"]
@@ -94,7 +96,7 @@ def _environment(config: Config) -> dict[str, str | None]:
 @hookimpl
 def bucket_execute(config: Config, request: AgentRequest) -> AgentResult:
     settings, earlier = config.table(Settings), Resumable.of(request)
-    argv = [*settings.command, *HEADLESS, *_tools(config, request)]
+    argv = [*settings.command, *HEADLESS, "--include-partial-messages", *_tools(config, request)]
     if request.model:
         argv.append(f"--model={request.model}")
     if request.max_cost is not None:  # it counts from the start of this call, even in a resumed session
@@ -110,6 +112,7 @@ def bucket_execute(config: Config, request: AgentRequest) -> AgentResult:
         env=_environment(config),
         on_line=json_lines(stream.read),
         state=_state(),
+        unlogged=PARTS,
         interrupt=True,  # on SIGINT it still says what the call has cost
     )
     return stream.result(done)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from bucket_core import AgentRequest, AgentResult, Completed, Failure
 
-from ..common import Json, Resumable, failure_for_status
+from ..common import Json, Resumable, failure_for_status, with_more
 from .login import advice_when_refused
 
 TOKEN_COUNTS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
@@ -36,11 +36,15 @@ class Stream:
     final: Json = field(default_factory=dict)
     failure: Failure | None = None
     resets_at: float | None = None
-    has_started: bool = False
+    awaits_the_model: bool = False
     in_background: bool = False
     said: list[str] = field(default_factory=list)
     """Since its last tool call. A reminder to fill in the form must not hide what it said before that."""
+    said_before: str = ""
     form: Json | None = None
+    answer_id: str = ""
+    inputs: int = 0
+    """The tokens that went into that answer."""
     tokens: dict[str, int] = field(default_factory=dict)
     """For each answer of the model. An event is sent for each of its blocks."""
 
@@ -48,10 +52,14 @@ class Stream:
         kind, subtype = event.get("type"), event.get("subtype")
         if kind == "assistant":
             self._read_answer(event)
+        elif kind == "stream_event":
+            self._read_part(event["event"])
+        elif subtype == "status" and event.get("status") == "requesting":
+            self.awaits_the_model = True
         elif kind == "rate_limit_event" and event["rate_limit_info"].get("status") == "rejected":
             self.resets_at = event["rate_limit_info"].get("resetsAt")
         elif subtype == "init":  # again for each further turn
-            self.has_started, self.said, self.form = True, [], None
+            self._start_another_reply()
         elif subtype == "background_tasks_changed":  # the user's settings can turn these on again
             self.in_background = bool(event.get("tasks"))
         elif subtype == "api_retry":
@@ -64,10 +72,28 @@ class Stream:
             return not self.in_background
         return False
 
+    def _start_another_reply(self) -> None:
+        self.said_before = with_more(self.said_before, "\n\n".join(self.said))
+        self.said, self.form = [], None
+
+    def _read_part(self, part: Json) -> None:
+        if part.get("type") == "message_start":
+            self.answer_id = part["message"].get("id", "")
+            self.inputs = _sum_of({**(part["message"].get("usage") or {}), "output_tokens": 0})
+        elif part.get("type") == "message_delta":
+            self.awaits_the_model = False
+            self.tokens[self.answer_id] = self.inputs + (part.get("usage") or {}).get("output_tokens", 0)
+            if part["delta"].get("stop_reason") == "tool_use" and self.form is None:
+                self._count()
+
+    def _count(self) -> None:
+        """Only where another request would follow, so that a last word is never cut off."""
+        self.request.count(tokens=sum(self.tokens.values()))
+
     def _read_answer(self, event: Json) -> None:
         message, is_its_own = event["message"], not event.get("parent_tool_use_id")
         self.failure = ERRORS.get(event.get("error", ""))
-        self.tokens[message.get("id", "")] = _sum_of(message.get("usage") or {})
+        self.tokens.setdefault(message.get("id", ""), _sum_of(message.get("usage") or {}))
         for block in message["content"]:
             detail = next(iter(block.get("input", {}).values()), "")
             self.request.report(block.get("text") or f"{block.get('name', 'thinking')} {detail}")
@@ -77,9 +103,8 @@ class Stream:
                 self.form = block["input"] if is_its_own else self.form
             elif block.get("type") == "tool_use":
                 if is_its_own:
-                    self.said, self.form = [], None
-                # Only here, where another request would follow, so that a last word is never cut off.
-                self.request.count(tokens=sum(self.tokens.values()))
+                    self._start_another_reply()
+                self._count()
 
     def _totals(self) -> Resumable:
         """Of the whole session. `usage` leaves out helper models, and is all zeros when the budget ends the call."""
@@ -96,10 +121,13 @@ class Stream:
         data = final.get("structured_output") or self.form
         succeeded = final.get("subtype") == "success" and not final.get("is_error")
         had_its_say = final.get("subtype") in ENDS_AFTER_AN_ANSWER and bool(data or self.said)
-        if not done.timed_out and (succeeded or had_its_say):
+        was_cut_off = done.timed_out or (not succeeded and final.get("stop_reason") == "max_tokens")
+        if (succeeded or had_its_say) and not was_cut_off:
             # `result` is only the last thing that it said, or else a copy of the form.
             said = self.said if data else [*self.said, final.get("result") or ""]
-            result = AgentResult(ok=True, text="\n\n".join(dict.fromkeys(said)), data=data)
+            result = AgentResult(
+                ok=True, text="\n\n".join(dict.fromkeys(said)), data=data, said_before=self.said_before
+            )
         else:
             result = self._failed(done)
         result.cost_usd, result.tokens = used.cost, used.tokens or sum(self.tokens.values()) or None
@@ -114,12 +142,12 @@ class Stream:
     def _failed(self, done: Completed) -> AgentResult:
         final, status = self.final, self.final.get("api_error_status")
         if done.timed_out or not final:
-            never_answered = self.has_started and not self.tokens and done.timed_out
+            never_answered = self.awaits_the_model and (done.fell_silent or (done.timed_out and not self.tokens))
             if failure := self.failure or (Failure.OUTAGE if never_answered else None):
                 return AgentResult(ok=False, failure=failure, text="the API kept refusing or ignoring its requests")
             return Completed(done.code, "\n".join(self.said), done.stderr, done.timed_out).failure("claude")
         text = final.get("result") or "\n".join(final.get("errors") or [])
-        failure = failure_for_status(status) or self.failure
+        failure = failure_for_status(status, text) or self.failure
         if final.get("subtype") == "error_max_budget_usd":
             failure = Failure.BUDGET
         elif status == 400 and SPENDING_LIMIT.search(text):

@@ -12,11 +12,13 @@ from bucket_core import AgentRequest, AgentResult, Argv, Config, Finding, Meters
 from ...caches import CACHES, own_cache
 from ..common import Account, Json, Resumable, json_lines, read_json, scratch_file
 from .stream import Stream
+from .usage import Usage
 
 HEADLESS = ["exec", "--json", "--skip-git-repo-check", "-c", "approval_policy=never"]
 NO_LOGIN_SHELL = ["-c", "allow_login_shell=false"]
 """The user's profile would replace the `PATH` that leads to the worktree's own environment."""
 SANDBOX_FLAGS = ("-s", "--sandbox", "--dangerously-bypass", "sandbox_mode")
+APPROVAL = "default_tools_approval_mode"
 KEY = "CODEX_API_KEY"
 LONGEST_PROMPT = 1_000_000
 """Codex refuses more than 1,048,576 characters."""
@@ -49,7 +51,7 @@ def bucket_check(config: Config, thorough: bool) -> list[Finding]:
 
 @hookimpl
 def bucket_meters(config: Config) -> Meters:
-    """Its session file is the only place where it counts as it works."""
+    """Its session files are the only place where it counts as it works."""
     return Meters(tokens=not config.wrap and "--ephemeral" not in config.table(Settings).args)
 
 
@@ -73,6 +75,15 @@ def _trust(config: Config, request: AgentRequest, own: Json) -> list[str]:
     """Codex reads a project's `.codex` folder only where the user trusts it, and a worktree is the same project."""
     level = own.get("projects", {}).get(str(config.root), {}).get("trust_level")
     return ["-c", f"projects={{{json.dumps(str(request.cwd))}={{trust_level={json.dumps(level)}}}}}"] if level else []
+
+
+def _mcp_approvals(own: Json) -> list[str]:
+    """Otherwise most tools of the user's servers would need a person. A mode that the user has set stands."""
+    argv = []
+    for name, server in own.get("mcp_servers", {}).items():
+        if APPROVAL not in server and "." not in name:
+            argv += ["-c", f"mcp_servers.{name}.{APPROVAL}=approve"]
+    return argv
 
 
 def _sandbox_mode(config: Config, own: Json) -> str:
@@ -107,11 +118,13 @@ def bucket_execute(config: Config, request: AgentRequest) -> AgentResult:
         file = scratch_file(request, "prompt.md", prompt)
         prompt = f"Your instructions are in {file}. Read all of that file, then follow it."
     confinement, caches = _confinement(config, request, own)
-    argv = [*settings.command, *HEADLESS, *NO_LOGIN_SHELL, *confinement, *settings.args, *_trust(config, request, own)]
+    argv = [*settings.command, *HEADLESS, *NO_LOGIN_SHELL, *confinement, *_mcp_approvals(own)]
+    argv += [*settings.args, *_trust(config, request, own)]
     if request.model:
         argv.append(f"--model={request.model}")
     if request.schema and not config.wrap:  # a container may not have the file
         argv.append(f"--output-schema={scratch_file(request, 'reply.json', json.dumps(request.schema))}")
     argv += ["resume", earlier.id, "-"] if earlier.id else ["-"]
-    stream, env = Stream(request, earlier, _home()), {**caches, **settings.account.env}
-    return stream.result(request.run(argv, stdin=prompt, env=env, on_line=json_lines(stream.read), state=[_home()]))
+    stream, env = Stream(request, earlier, Usage(_home(), earlier.id)), {**caches, **settings.account.env}
+    done = request.run(argv, stdin=prompt, env=env, on_line=json_lines(stream.read), poll=stream.poll, state=[_home()])
+    return stream.result(done)
