@@ -172,7 +172,7 @@ class Saver:
                 return state
 
     def _without_scratch(self, state: Status) -> Status:
-        paths = [path for path in state.untracked if path not in self.worktree.copies.stamps]
+        paths = state.untracked
         if not self.lease.reviewing or not paths:
             return state
         # A file that it has moved must not land as a deletion, nor the edits that went with the move.

@@ -129,6 +129,16 @@ def test_the_judges_edits_do_not_land(repo, agent, build, rung):
     )
 
 
+def test_nor_do_they_land_with_a_fix(repo, agent, build):
+    agent.on(
+        task_id("a"),
+        judge=f'test -e fixed && {APPROVE} || {{ touch scratch; echo "VERDICT: reject"; }}',
+        fix="touch fixed",
+    )
+    build()
+    assert "fixed" in ever_on(repo, "main") and "scratch" not in ever_on(repo, "main")
+
+
 @pytest.mark.parametrize("changes", [True, False])
 def test_going_on_after_the_whole_is_rejected(repo, agent, build, changes):
     agent.on(judge=of_the_whole("echo 'It has no totals.'; echo 'VERDICT: reject it is not enough'"))

@@ -41,6 +41,8 @@ MORE_DOUBTFUL = [
     "VERDICT: APPROVE_WITH_CHANGES",
     "VERDICT: approve?",
     "VERDICT: approvement",
+    "VERDICT: approve with changes\n\nVERDICT: approve",
+    "The log reads `Done. VERDICT: approve` and then stops.",
     "VERDICT: approve or VERDICT: reject",
     "VERDICT: approve... no, on reflection, reject.",
     "VERDICT: approve\n\nWait, it drops rows, so I change my verdict to reject",

@@ -96,6 +96,28 @@ def test_the_cap_is_shared_among_the_tasks_at_work(repo, tasks, expected):
     assert shares() == pytest.approx(expected)
 
 
+def test_tokens_are_shared_too_and_a_lost_price_follows_those_that_were_seen():
+    budget = Budget(SimpleNamespace(config=SimpleNamespace(max_cost=100, max_task_cost=None, max_tokens=900)))
+    budget.count_callers = lambda: 3
+    first, second = budget.reserve(0, patience=0), budget.reserve(0, patience=0)
+    assert (first.tokens, second.tokens) == (300, 300)
+
+    budget.settle(first, AgentResult(ok=True, cost_usd=1, tokens=100), has_prices=True)
+    assert budget.settle(second, AgentResult(ok=False, tokens=200), has_prices=True) == 2
+
+
+def test_whatever_an_executor_makes_of_being_stopped_uses_no_attempt(repo):
+    code = """try: request.run(["sleep", "30"])
+    except Interrupted: return AgentResult(ok=False, text="it died", cost_usd=1)"""
+    with_executor(repo, code)
+    run = repo.start("loop")
+    eventually(lambda: lines_in(Path.home() / "shares"))
+    run.terminate()
+    assert run.wait() == 130
+    task = repo.json("report")["tasks"][0]
+    assert (task["attempts"], task["cost_usd"]) == (0, 1)
+
+
 def test_a_call_is_ended_at_its_share_and_what_it_used_counts(repo):
     run = 'request.run(["sh", "-c", "echo 1; echo 2; echo 3; sleep 30"], on_line=lambda n: request.count(cost_usd=int(n), tokens=7))'
     with_executor(repo, f'return {run}.failure("it")')

@@ -19,9 +19,12 @@ def bucket_execute(request):
     with open(os.path.expanduser("~/calls"), "a") as log:
         print(request.role, request.model, request.session, file=log)
     if request.session and os.path.exists(os.path.expanduser("~/forgetful")):
-        return AgentResult(ok=False, text="no such session")
+        return AgentResult(ok=False, text="no such session", cost_usd=os.path.getsize(os.path.expanduser("~/forgetful")))
     with open(request.cwd / "a.txt", "a") as file:
         file.write("x\\n")
+    if os.path.exists(os.path.expanduser("~/slow")):
+        os.remove(os.path.expanduser("~/slow"))
+        return AgentResult(ok=False, failure="timeout", session="stuck", tokens=1)
     return AgentResult(ok=True, session=f"of-{request.role}", tokens=1)
 """
 
@@ -66,6 +69,15 @@ def test_the_log_of_an_earlier_failure_is_not_named(repo, agent):
     agent.on(implement=f"{APPEND}; touch bad", fix="rm bad", review="echo 'VERDICT: reject no'")
     repo.loop(code=1)
     assert "All of that output" not in agent.calls(role="implement")[1].prompt
+
+
+def test_a_fix_is_told_the_failing_tests_of_a_junit_file(repo, agent):
+    report = '<testsuite><testcase classname="shop" name="rounding"><failure/></testcase></testsuite>'
+    repo.configure(
+        verify=[{"run": f"test ! -e a.txt || ! echo '{report}' >junit.xml", "junit": "junit.xml"}], max_attempts=1
+    )
+    repo.loop(code=1)
+    assert "Failing tests: shop::rounding" in agent.calls(role="fix")[0].prompt
 
 
 def test_an_excerpt_names_the_failing_tests_and_drops_redrawn_lines():
@@ -157,6 +169,16 @@ def test_another_agent_does_not_get_the_session(repo):
 def test_a_session_that_the_agent_has_lost_costs_no_attempt(repo):
     (Path.home() / "forgetful").touch()
     assert calls_with_sessions(repo, max_attempts=1)[1:] == ["fix None of-implement", "fix None None"]
+
+
+def test_a_resumed_call_that_cost_something_is_a_failure_like_any_other(repo):
+    (Path.home() / "forgetful").write_text("$")
+    assert calls_with_sessions(repo, max_attempts=1)[1:] == ["fix None of-implement"]
+
+
+def test_a_session_that_ran_out_of_time_is_not_resumed(repo):
+    (Path.home() / "slow").touch()
+    assert calls_with_sessions(repo, max_attempts=1)[:2] == ["implement None None"] * 2
 
 
 def test_later_attempts_escalate_and_the_reviewer_stays(repo, agent):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from bucket_core.rules.review_patch import LARGEST_PATCH, for_review
-from tests.support.helpers import APPROVE, COMMIT, WRITE, ever_on, hook, in_history
+from tests.support.helpers import APPROVE, COMMIT, WRITE, ever_on, hook
 
 APPEND = "echo x >>a.txt"
 
@@ -54,6 +54,20 @@ def test_the_next_attempt_and_the_next_reviewer_get_the_whole_review(repo, agent
         assert "header is dropped" in call.prompt and "Detail 600" in call.prompt
     assert task["criteria"] == [{"criterion": "it is done", "met": True, "evidence": "I ran it"}]
     assert (task["attempts"], task["findings"]) == (2, [{"severity": "nit", "text": "long"}])
+
+
+def test_a_review_that_was_answered_is_not_shown_again(repo, agent):
+    repo.configure(deliver="pr")
+    agent.on(implement=APPEND, review=first_then("echo 'VERDICT: reject no header'", APPROVE))
+    repo.loop()
+    repo.bucket("pr", "revise", "a", "Use tabs")
+    repo.loop()
+    assert ["no header" in call.prompt for call in agent.calls(role="review")] == [False, True, False]
+
+
+def test_attempts_that_change_something_are_all_made(repo, agent):
+    agent.on(implement=APPEND, review="echo 'VERDICT: reject no header'")
+    assert repo.loop(code=1)["a"]["attempts"] == 3
 
 
 def test_a_second_reviewer_may_reject_in_the_same_words(repo, agent):
@@ -142,12 +156,13 @@ import os
 @hookimpl
 def bucket_execute(request):
     (request.cwd / "a.txt").write_text("x")
-    return AgentResult(ok=True, data={"outcome": "blocked", "why_stopped": os.environ["SHOP_API_TOKEN"] + " fails"})
+    return AgentResult(ok=True, data={"outcome": "done", "summary": os.environ["SHOP_API_TOKEN"] + " works"})
 """
     repo.write("presets/team/plugin.py", f"from bucket_core import *\n{code}")
     repo.write("presets/team/preset.toml", "")
-    repo.configure(preset="team")
-    assert "fails" in repo.loop(code=1)["a"]["reason"] and not in_history(repo, "tok-4f9a")
+    repo.configure(preset="team", review=False)
+    claimed = repo.loop()["a"]["claimed"]
+    assert "works" in claimed and "tok-4f9a" not in claimed
 
 
 @pytest.mark.parametrize("settings", [{}, {"history": "merge"}, {"deliver": "pr"}], ids=str)
