@@ -41,6 +41,7 @@ MORE_DOUBTFUL = [
     "VERDICT: APPROVE_WITH_CHANGES",
     "VERDICT: approve?",
     "VERDICT: approvement",
+    "BLOCKER: this cannot go in until the crash is fixed.\n\nVERDICT: approve",
     "VERDICT: approve with changes\n\nVERDICT: approve",
     "The log reads `Done. VERDICT: approve` and then stops.",
     "VERDICT: approve or VERDICT: reject",
