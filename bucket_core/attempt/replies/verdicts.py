@@ -56,7 +56,8 @@ STRAY_REJECTION = re.compile(rf"\bverdict(?:\s+is|\s+to)?[\W_]{{1,12}}(?:{REJECT
 EARLIER = re.compile(r"\b(?:previous|earlier|last|prior|first|original)\b[^.;\n]*\Z", re.I)
 SETTLED = re.compile(
     r"^(?!.*\b(?:until|unless|once|must|should|before|when|if|but|not yet)\b).*?"
-    r"(?:(?:\b(?:now|is|been|was) |(?:[|:.(\u2013\u2014\u2192\u2705]|\s-+>?)[\s*_]*)(?:fixed|resolved|addressed|settled)"
+    r"(?:(?:\b(?:now|is|been|was) |(?:[|:.(\u2013\u2014\u2192\u2705]|\s-+>?)[\s*_]*)"
+    r"(?:fixed|resolved|addressed|settled)"
     r"(?=[*_]*(?:\s*$|\s*[.,:;|)(\u2013\u2014]| (?:by|in|now)\b))|\bnow met\b)",
     re.I,
 )
