@@ -157,10 +157,17 @@ class LandingLog:
         tasks = landed_by(made.message)
         if tasks and task_id not in tasks:  # older journals name the base's tip for a pull request
             return named or None
-        is_as_new = bool(named) and read_commit(self.git, named).authored >= made.authored
+        is_as_new = bool(named) and not self._is_earlier(named, recorded)
         if is_as_new and (tasks or not made.author):  # its copy, or a later landing
             return self.search.note(recorded, named, self.tip)
         commit = self.search.find(recorded, self.tip)
         if named and not commit and not self.git.contains(recorded, named):  # another clone has built it too
             return named
         return named if is_as_new and (not commit or self.git.contains(named, commit)) else commit
+
+    def _is_earlier(self, commit: str, other: str) -> bool:
+        """Git's clock counts whole seconds, so ancestry settles a tie."""
+        ours, theirs = read_commit(self.git, commit), read_commit(self.git, other)
+        if ours.authored != theirs.authored:
+            return ours.authored < theirs.authored
+        return ours.committed <= theirs.committed and self.git.contains(other, commit)

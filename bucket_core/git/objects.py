@@ -13,6 +13,7 @@ class Commit(NamedTuple):
     message: str = ""
     author: str = ""
     """As git stores it: the name, the address, the time and the zone."""
+    committed: int = 0
 
     @property
     def authored(self) -> int:
@@ -29,7 +30,8 @@ def read_commit(git: Git, name: str) -> Commit:
     """An empty one if git no longer has it."""
     headers, _, message = (git.read(f"{name}^{{commit}}") or b"").decode(errors="replace").partition("\n\n")
     author = re.search(r"^author (.*<.*> \d+ [-+]\d+)$", headers, re.M)
-    return Commit(message, author[1] if author else "")
+    committed = re.search(r"^committer .*> (\d+) ", headers, re.M)
+    return Commit(message, author[1] if author else "", int(committed[1]) if committed else 0)
 
 
 def with_file(git: Git, tree: str, path: str, content: bytes) -> str:

@@ -172,7 +172,8 @@ def test_a_new_spec_for_a_reverted_task_is_built(repo):
     assert outcomes(repo.loop()) == {"a": "merged"}
 
 
-def test_an_earlier_landing_does_not_stand_in_for_one_that_was_dropped(repo, agent):
+def test_an_earlier_landing_does_not_stand_in_for_one_that_was_dropped(repo, agent, monkeypatch):
+    monkeypatch.setenv("GIT_AUTHOR_DATE", "2020-01-01T00:00:00Z")  # as when both land within one second
     repo.task("a")
     repo.commit()
     repo.loop()
