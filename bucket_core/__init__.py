@@ -75,6 +75,7 @@ if TYPE_CHECKING:
     from .model.job import Workers as Workers
     from .model.report import Report as Report
     from .model.report import TaskReport as TaskReport
+    from .model.reruns import Reruns as Reruns
     from .model.results import Result as Result
     from .model.setup import KnownAgent as KnownAgent
     from .model.setup import Setup as Setup
@@ -88,6 +89,11 @@ if TYPE_CHECKING:
     from .model.task import Problem as Problem
     from .model.task import Task as Task
     from .model.task import TaskUpdate as TaskUpdate
+    from .model.testing import CommandRun as CommandRun
+    from .model.testing import Reporting as Reporting
+    from .model.testing import Selection as Selection
+    from .model.testing import TestResult as TestResult
+    from .model.testing import TestRunner as TestRunner
     from .project.load import Project as Project
     from .project.load import open_project as open_project
     from .rules.spec import Spec as Spec
@@ -106,6 +112,7 @@ if TYPE_CHECKING:
     from .system.globs import matches as matches
     from .system.text import abridged as abridged
     from .system.text import duration as duration
+    from .system.text import listing as listing
     from .system.text import money as money
     from .system.text import one_line as one_line
     from .system.text import printable as printable
@@ -136,9 +143,11 @@ _HOMES = {
     "model.forge": "Proposal PullState",
     "model.job": "Job Question Workers",
     "model.report": "Report TaskReport",
+    "model.reruns": "Reruns",
     "model.results": "Result",
     "model.setup": "KnownAgent Setup",
     "model.task": "BLOCKED DONE DRAFT PARKED READY Finding Gap Problem Task TaskUpdate",
+    "model.testing": "CommandRun Reporting Selection TestResult TestRunner",
     "project.load": "Project open_project",
     "rules.spec": "Spec",
     "system.child": "run_helper",
@@ -146,7 +155,7 @@ _HOMES = {
     "system.files": "admin_dir append_private private_dir try_lock write_atomic",
     "system.git": "Git is_ignored",
     "system.globs": "matches",
-    "system.text": "abridged duration money one_line printable safe_name slugify",
+    "system.text": "abridged duration listing money one_line printable safe_name slugify",
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 

@@ -35,8 +35,10 @@ if TYPE_CHECKING:
     from .model.forge import Proposal, PullState
     from .model.job import Workers
     from .model.report import Report
+    from .model.reruns import Reruns
     from .model.setup import KnownAgent, Setup
     from .model.task import Finding, Gap, Problem, Task, TaskUpdate
+    from .model.testing import TestRunner
     from .rules.spec import Spec
 
 hookspec = pluggy.HookspecMarker("bucket")
@@ -142,12 +144,25 @@ def bucket_verify_commands(config: Config, task: Task) -> list[str] | None:
 
 
 @hookspec
-def bucket_check_change(config: Config, change: Change) -> list[Objection] | None:
+def bucket_check_change(config: Config, change: Change, reruns: Reruns | None) -> list[Objection] | None:
     """Collected. Object to a task's change. The strictest action wins: `note`, `fix`, `pr`, then `block`.
 
     When: each time that the change or the spec is new, and when a task is resumed, before any review. Again in the
     merge queue if the merge touches other files than the branch did. Thread: a slot or the queue, on this machine,
     for one task at a time. An error: the task waits, and does not land.
+
+    An implementation that takes `reruns` is instead called once the change has passed verify, for several tasks at
+    once, and neither by `bucket land` nor where `ask` builds in place. A wrapper is called both times, and the first
+    time its `reruns` is `None`.
+    """
+
+
+@hookspec
+def bucket_test_runners() -> list[TestRunner] | None:
+    """Collected. The test runners from which verify is to learn the result of each test.
+
+    When: for every verify command. Thread: any, several at once; under `workers`, on the worker too.
+    An error: the task waits.
     """
 
 

@@ -25,9 +25,11 @@ def create_task(
     criteria: Names = (),
     depends_on: Names = (),
     autonomy: str = SUPERVISED,
+    verify: Names = (),
 ) -> Task:
-    """It is ready if it has a criterion, and otherwise a draft to fill in."""
-    title, criteria = one_line(title, 500), as_list(criteria)
+    """It is ready if it has a criterion or a `verify` line, and otherwise a draft to fill in."""
+    title, lines = one_line(title, 500), [line for line in as_list(verify) if line.strip()]
+    criteria = as_list(criteria) or [f"`{one_line(line, 500)}` passes." for line in lines]
     if not title:
         raise BucketError("the title is empty")
     items = "".join(f"- [ ] {criterion}\n" for criterion in criteria or ["TBD"])
@@ -36,10 +38,13 @@ def create_task(
         needs = [session.source.find(as_text(name)).id for name in as_list(depends_on)]
         status = READY if criteria else DRAFT
         try:
-            task = Task(id=slugify(title), title=title, body=body, status=status, autonomy=autonomy, depends_on=needs)
+            keys = {"status": status, "autonomy": autonomy, "depends_on": needs, "verify": lines}
+            task = Task.model_validate({"id": slugify(title), "title": title, "body": body, **keys})
         except ValidationError as error:
             raise BucketError("\n".join(complaints(error, Task))) from None
         created = session.writer.create(task)
+        if created.verify != task.verify:
+            raise BucketError(f"{created.id} was added, but without its `verify` lines: its source has no such field")
         if earlier := session.source.landings.of(created.id):  # of a task that has been deleted
             session.bookkeeper.settle(created, results.Superseded(earlier.commit))
         return created

@@ -92,6 +92,10 @@ class InPlace:
     def check(self, assignment: Assignment) -> Checked:
         return self.checker.check(assignment, self.folders.of(assignment.id).touched(), patch="")
 
+    def weigh(self, assignment: Assignment, job: Job) -> results.Weighed:
+        """There is no commit of the old code to run the tests on."""
+        return results.Weighed()
+
     def land(self, batch: Sequence[Assignment], whole: bool) -> Iterable[tuple[Assignment, Result]]:
         return [(assignment, self._land(assignment)) for assignment in batch]
 

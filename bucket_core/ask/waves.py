@@ -164,7 +164,10 @@ class Waves:
             "answers": [*self.runner.states.get(task.id).answers, *self.build.answers],
             "in_place": bool(self.in_place),
         }
-        return Assignment(task, config.branch_of(task.id), policy, self.runner.project.checks(task) is None, context)
+        detect = self.runner.project.checks(task) is None
+        landings = [] if self.in_place else map(self.runner.source.landings.of, self.buckets)
+        landed = tuple(landing.commit for landing in landings if landing)
+        return Assignment(task, config.branch_of(task.id), policy, detect, context, landed)
 
     def _run(self, wave: list[Assignment]) -> list[Departure]:
         """Once one bucket fails, no other starts. Those under way finish, and wait."""

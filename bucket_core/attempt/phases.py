@@ -16,11 +16,13 @@ from ..model.change import Objection
 from ..model.job import Job
 from ..model.results import Position, Result, Work
 from ..model.state import REVIEWER_EDITED, Stage
+from ..model.testing import CommandRun
 from ..rules.describing import of_step
 from ..rules.messages import written
 from ..system.text import ends_of, listing, tail
 from ..verify.commands import commands_for, verify
 from ..verify.failure_log import log_of
+from ..verify.results import observe
 from .executing import call_agent
 from .replies.accounts import AccountForm, BucketForm, read_account
 from .replies.forms import schema_of
@@ -86,6 +88,7 @@ class Phases:
         phases = {
             Stage.IMPLEMENT: self.implement,
             Stage.VERIFY: self.verify,
+            Stage.PROVE: self.rerun,
             Stage.FIX: self.fix,
             Stage.REVIEW: self.review,
             Stage.RESOLVE: self.resolve,
@@ -147,7 +150,18 @@ class Phases:
         shell, task_id = self.place.shell, "" if job.control else job.task.id
         checks = job.checks if job.control else commands_for(shell, job.checks, job.detect).checks
         verification = verify(shell, [(check, task_id) for check in checks], lambda c, _: job.tolerated.get(c.run))
-        return results.Red(verification.failure) if verification.failure else results.Green()
+        return results.Red(verification.failure) if verification.failure else results.Green(verification.runs)
+
+    def rerun(self, job: Job) -> Result:
+        self.place.start_afresh(job.control)
+        try:
+            self._set_up(job, for_verify=True)
+            run = observe(self.place.shell, job.checks[0], job.task.id, job.rerun).run
+        except SetupError as error:
+            run = CommandRun(ok=False, output=str(error), is_set_up=False)
+        finally:
+            self.place.start_afresh()
+        return results.Reran(run)
 
     def fix(self, job: Job) -> Result:
         self.place.catch_up(job.onto, _message(job, "resolve"))

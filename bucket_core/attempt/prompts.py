@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -14,17 +13,12 @@ from ..project.blame import Returns
 from ..project.load import Project
 from ..project.settings import read_text
 from ..system.errors import BucketError, suggest
+from ..system.text import fenced
 
 if TYPE_CHECKING:
     import jinja2
 
 SHIPPED = Path(__file__).with_name("prompts")
-
-
-def fenced(text: str, language: str = "") -> str:
-    """A code block that the text cannot close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
 def quoted(text: str) -> str:

@@ -19,21 +19,30 @@ from .output import say, say_json, table, warn
 @click.option("-c", "--criterion", "criteria", multiple=True, help="An acceptance criterion; may be repeated.")
 @click.option("--depends-on", multiple=True, metavar="ID", shell_complete=complete_ids, help="May be repeated.")
 @click.option("--autonomy", type=click.Choice(AUTONOMY, case_sensitive=False), default=SUPERVISED, show_default=True)
+@click.option("--verify", multiple=True, metavar="COMMAND", help="A shell line that must pass; may be repeated.")
 @json_option
 def new(
-    title: str, goal: str | None, criteria: tuple[str, ...], depends_on: tuple[str, ...], autonomy: str, as_json: bool
+    title: str,
+    goal: str | None,
+    criteria: tuple[str, ...],
+    depends_on: tuple[str, ...],
+    autonomy: str,
+    verify: tuple[str, ...],
+    as_json: bool,
 ) -> None:
-    """Add a task. It is ready if it has a criterion, and otherwise a draft to fill in.
+    """Add a task. It is ready if it has a criterion or a verify line, and otherwise a draft to fill in.
 
     Example: bucket new "Add CSV export" -c "export.csv has one row per order"
     """
     from ..api.tasks import create_task
 
-    task = create_task(open_project(), title, goal=goal, criteria=criteria, depends_on=depends_on, autonomy=autonomy)
+    task = create_task(
+        open_project(), title, goal=goal, criteria=criteria, depends_on=depends_on, autonomy=autonomy, verify=verify
+    )
     if as_json:
         return say_json(task.model_dump())
     say(task.path or task.id)
-    if not criteria:
+    if not criteria and not task.verify:
         warn(f"It is a draft. Fill it in and set `status: {READY}`, or run: bucket define {task.id}")
 
 
@@ -81,6 +90,8 @@ def view(name: str, as_json: bool) -> None:
         "autonomy": task.autonomy,
     }
     facts |= {"depends on": ", ".join(task.depends_on), "file": task.path or ""}
+    leave = task.changes_tests
+    facts |= {"verify": "; ".join(task.verify), "changes tests": "any" if leave is True else ", ".join(leave or ())}
     say("".join(f"{key}: {value}\n" for key, value in facts.items() if value) + f"\n{task.body.strip()}")
 
 

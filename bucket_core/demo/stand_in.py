@@ -35,7 +35,11 @@ def main() -> None:
     else:
         code = script.get(role, script["implement"])
         Path(f"{name}.py").write_text(f"{script.get('imports', '')}def {name}(text):\n    {code}\n")
-        Path(f"test_{name}.py").write_text(TEST.format(name=name, **script))
+        test = Path(f"test_{name}.py")
+        if edit := script.get("edits_test"):
+            test.write_text(test.read_text().replace(*edit))
+        else:
+            test.write_text(TEST.format(name=name, **script))
         if script.get("listed"):
             readme.write_text(f"{readme.read_text()}- `{name}`\n")
 

@@ -93,13 +93,13 @@ class Shell:
     def variables(self, changes: Mapping[str, str | None]) -> dict[str, str]:
         return {name: value for name, value in {**self.env, **changes}.items() if value is not None}
 
-    def line(self, line: str, task_id: str = "") -> Completed:
-        """Run a line of `setup` or `verify`. Its output, from both streams, is in `stdout`."""
+    def line(self, line: str, task_id: str = "", script: str = "", timeout: float | None = None) -> Completed:
+        """Run a line of `setup` or `verify`, or a script in its place. All of its output is in `stdout`."""
         config = self.host.config
         if self.log:
             self.log.write(f"$ {line}\n".encode())
-        watch = self.watch(config.verify_timeout or config.timeout)
-        done = self.run(["/bin/sh", "-c", PROLOGUE + line], watch, env={"BUCKET_TASK_ID": task_id or None})
+        watch = self.watch(min(filter(None, [timeout, config.verify_timeout or config.timeout])))
+        done = self.run(["/bin/sh", "-c", PROLOGUE + (script or line)], watch, env={"BUCKET_TASK_ID": task_id or None})
         output = f"{done.stdout}{done.stderr}\n{done.timed_out}".strip()
         return replace(done, code=done.code or int(bool(done.timed_out)), stdout=output, stderr="")
 

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 from ..git.host import Host
 from ..model.change import Change, Objection
 from ..model.job import Assignment
-from ..model.results import Checked
+from ..model.reruns import Reruns
+from ..model.results import Checked, Weighed
+from ..project.blame import is_wrapper
 from ..rules.review_patch import for_review, large_files
 from ..system.globs import matches
+
+HOOK = "bucket_check_change"
 
 
 class ChangeChecker:
@@ -23,15 +28,27 @@ class ChangeChecker:
         task_files = [path for path in paths if matches(path, self.task_paths)]
         change = Change(assignment.task, list(paths), patch, task_files, assignment.state.attempt.summary, base, commit)
         with self._lock:
-            objections = self.project.plugins.gather(
-                "bucket_check_change", Objection, config=self.project.config, change=change
-            )
+            objections = self._ask(change, None)
         patch = for_review(patch, self._marked_generated(large_files(patch)), f"git diff {base}...{commit}")
-        shown = (
-            replace(objection, reason=self.host.shown(objection.reason).strip() or objection.action)
-            for objection in objections
-        )
-        return Checked(tuple(paths), tuple(dict.fromkeys(shown)), patch)
+        return Checked(tuple(paths), objections, patch, change)
+
+    def weigh(self, change: Change, reruns: Reruns) -> Weighed:
+        """Tests are slow, so these checks run side by side, unless a wrapper expects one task at a time."""
+        is_wrapped = any(map(is_wrapper, self.project.plugins.implementations(HOOK)))
+        with self._lock if is_wrapped else nullcontext():
+            return Weighed(self._ask(change, reruns))
+
+    def _ask(self, change: Change, reruns: Reruns | None) -> tuple[Objection, ...]:
+        """A plugin that takes `reruns` is asked after verify, and any other before it."""
+        plugins, shown = self.project.plugins, self.host.shown
+        answering = [impl for impl in plugins.implementations(HOOK) if not is_wrapper(impl)]
+        late = [impl.plugin for impl in answering if "reruns" in impl.argnames]
+        if reruns and not late:
+            return ()
+        others = [impl.plugin for impl in answering if impl.plugin not in late] if reruns else late
+        found = plugins.gather(HOOK, Objection, others, config=self.project.config, change=change, reruns=reruns)
+        safe = (replace(o, reason=shown(o.reason).strip() or o.action, detail=shown(o.detail)) for o in found)
+        return tuple(dict.fromkeys(safe))
 
     def _marked_generated(self, paths: list[str]) -> set[str]:
         """By the attributes in the user's checkout, which the change itself cannot set."""

@@ -35,9 +35,11 @@ class Gate:
         return self.git.tip_of(assignment.branch) not in (None, assignment.state.attempt.tip)
 
     def _asks_for_more(self, task: Task, assignment: Assignment) -> bool:
-        """A new dependency or verify command, which the spec's digest does not cover."""
+        """A new dependency or verify command, or another leave to change tests. The spec's digest covers none."""
         assert assignment.started
         if set(task.depends_on) - set(assignment.started.declared_needs):
+            return True
+        if task.changes_tests != assignment.task.changes_tests:
             return True
         resolved = task.model_copy(update={"depends_on": assignment.task.depends_on})
         return resolved != assignment.task and not set(self.project.checks(resolved) or ()) <= set(assignment.checks)

@@ -9,6 +9,7 @@ from .task import Task
 
 Action = Literal["note", "fix", "pr", "block"]
 ACTIONS: tuple[Action, ...] = get_args(Action)
+PROVEN, UNPROVEN = "proven", "unproven"
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,19 @@ class Objection:
     """`note` lets it land, `fix` sends it back to the agent, `pr` makes it a pull request, and `block` ends it."""
     reason: str
     kind: str = ""
-    """A short name for the flag in the report. By default, the action."""
+    """A short name for the flag in the report. By default, the action.
+
+    `proven` and `unproven` also set the task's `proof`, and `proven` is no flag.
+    """
+    detail: str = field(default="", repr=False)
+    """Lines to show beneath the reason, such as a diff."""
 
     def __post_init__(self) -> None:
         if self.action not in ACTIONS:
             raise ValueError(f"`{self.action}` is not an action. Use {', '.join(ACTIONS)}.")
         if not isinstance(self.reason, str) or not self.reason.strip():
             raise ValueError("an objection needs a reason, as text")
+
+    @property
+    def text(self) -> str:
+        return f"{self.reason}\n{self.detail}".strip()

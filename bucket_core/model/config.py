@@ -116,6 +116,8 @@ class Config(Table):
     history: Annotated[Literal["squash", "merge"], BeforeValidator(_folded)] = "squash"
     commit_message: str | None = Field(None, min_length=1)
     protected: Lines = []
+    tests: Lines = []
+    require_proof: bool = False
     ready: Readiness = Field(default_factory=Readiness)
     infer_dependencies: bool = False
     max_attempts: Count = 3

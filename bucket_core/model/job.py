@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from .agent import AgentResult
+from .change import Change
 from .config import Agent, Check
 from .message import Style
 from .results import Result, Started
 from .state import Policy, Stage, TaskState
 from .task import Task
+from .testing import Rerun
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,17 @@ class Assignment:
     """Also run whatever verify and setup commands the files suggest."""
     context: Mapping[str, object] = field(default_factory=dict)
     """Further values for the prompt templates."""
+    plan_commits: tuple[str, ...] = ()
+    """Under `ask`, those that the same plan has landed."""
     state: TaskState = field(default_factory=TaskState)
     slot: int = 0
     started: Started | None = None
     """How its start found it."""
     paths: tuple[str, ...] = ()
     patch: str = field(default="", repr=False)
+    """As the reviewer is to see it."""
+    change: Change | None = None
+    """As the plugins last saw it."""
 
     @property
     def id(self) -> str:
@@ -72,7 +79,9 @@ class Job:
     catch_up: bool = False
     """For verify: first merge `onto` in."""
     control: str = ""
-    """For verify: run it on this commit instead, which is known to have passed."""
+    """For verify: run it on this commit instead, which is known to have passed. For prove: the commit to try."""
+    rerun: Rerun | None = None
+    """For prove: how to run its one check."""
     detect: bool = False
     style: Style = field(default_factory=Style)
     """For the commits that Bucket makes on the branch."""

@@ -49,6 +49,10 @@ class TaskReport:
     commit: str | None = None
     """The commit that landed it."""
     files: list[str] = field(default_factory=list)
+    proof: str | None = None
+    """`proven` if a test fails without its change, and `unproven` if none does."""
+    proof_text: str = ""
+    """The same, in words."""
     flags: list[dict[str, str]] = field(default_factory=list)
     """Each objection to its change, as `kind` and `text`."""
 

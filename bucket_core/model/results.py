@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .agent import AgentResult
-from .change import Objection
+from .change import Change, Objection
 from .config import Check, Config
 from .message import Style
 from .review import Review
 from .state import PullRequest
 from .task import Gap, Task
+from .testing import CommandRun
 
 
 class Position(NamedTuple):
@@ -87,10 +89,28 @@ class Checked(Result):
     paths: tuple[str, ...]
     objections: tuple[Objection, ...]
     patch: str = field(default="", repr=False)
+    change: Change | None = None
 
 
+@dataclass(frozen=True)
 class Green(Result):
     """Verify passed in the slot."""
+
+    runs: Mapping[str, CommandRun] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class Reran(Result):
+    """For the plugin that asked. It moves no task."""
+
+    run: CommandRun
+
+
+@dataclass(frozen=True)
+class Weighed(Result):
+    """The checks that come after verify have had their say."""
+
+    objections: tuple[Objection, ...] = ()
 
 
 @dataclass(frozen=True)

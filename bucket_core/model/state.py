@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ..system.text import printable
-from .change import Action, Objection
+from .change import PROVEN, UNPROVEN, Action, Objection
 from .config import Config
 from .review import Review
 
@@ -24,6 +24,7 @@ class Stage(StrEnum):
     IMPLEMENT = "implement"
     CHECK = "check"
     VERIFY = "verify"
+    PROVE = "prove"
     FIX = "fix"
     REVIEW = "review"
     RESOLVE = "resolve"
@@ -82,6 +83,7 @@ class Attempt:
     """The spec that the implementer was given."""
     checked: Evidence | None = None
     verified: Evidence | None = None
+    weighed: Evidence | None = None
     approved: Evidence | None = None
 
     to_fix: str = ""
@@ -111,6 +113,8 @@ class Attempt:
     paths_of: str = ""
     """The change that was found to touch them."""
     objections: tuple[Objection, ...] = ()
+    after_verify: tuple[Objection, ...] = ()
+    """The objections of the checks that come after verify."""
     summary: str = ""
     """The implementer's own account, which proves nothing."""
     fix_summary: str = ""
@@ -130,7 +134,13 @@ class Attempt:
 
     def objected(self, action: Action) -> str:
         """The reasons of the objections that ask for this action."""
-        return "; ".join(objection.reason for objection in self.objections if objection.action == action)
+        return "; ".join(found.reason for found in (*self.after_verify, *self.objections) if found.action == action)
+
+    @property
+    def proof(self) -> Objection | None:
+        """Whether a test fails without the change, if that was asked."""
+        answers = [found for found in self.after_verify if found.kind in (PROVEN, UNPROVEN)]
+        return max(answers, key=lambda answer: answer.kind == UNPROVEN, default=None)
 
 
 @dataclass(frozen=True)
@@ -230,8 +240,8 @@ class TaskState:
 
     @property
     def flags(self) -> list[dict[str, str]]:
-        found = (*self.attempt.objections, *self.incidents)
-        return [{"kind": objection.kind or objection.action, "text": objection.reason} for objection in found]
+        found = (*self.attempt.after_verify, *self.attempt.objections, *self.incidents)
+        return [{"kind": flag.kind or flag.action, "text": flag.text} for flag in found if flag.kind != PROVEN]
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -26,6 +27,7 @@ AUTONOMY = (HUMAN_ONLY, SUPERVISED, AUTONOMOUS)
 
 TICKED = re.compile(r"(?<=[-*+.)] )\[[xX]\](?= )")
 PRIORITIES = {"critical": 0, "urgent": 0, "high": 1, "medium": 2, "normal": 2, "": 2, "low": 3}
+ANSWERS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0", ""), False)
 
 
 def bucket_in(task_id: str) -> str | None:
@@ -51,6 +53,10 @@ class Task(BaseModel):
     aliases: list[str] = Field(default_factory=list)
     """Other names by which `depends_on` may refer to this task."""
     executor: str | None = None
+    verify: list[str] = Field(default_factory=list)
+    """Shell lines that must pass for this task to land. Never fill it from text that an agent or a stranger wrote."""
+    changes_tests: bool | list[str] = False
+    """A person's leave to change what tests demand: all of them, or those in the files that these globs name."""
     reason: str = ""
     """Why it is parked or blocked."""
     path: str | None = None
@@ -91,6 +97,22 @@ class Task(BaseModel):
             return int(word.removeprefix("p"))
         raise ValueError(f"`{value}` is not a priority. Use critical, high, medium, low or a number.")
 
+    @field_validator("verify", mode="before")
+    @classmethod
+    def _shell_lines(cls, value: object) -> list[str]:
+        entries = value if isinstance(value, list | tuple) else [value]
+        return [line for entry in entries if (line := _shell_line(entry))]
+
+    @field_validator("changes_tests", mode="before")
+    @classmethod
+    def _leave(cls, value: object) -> object:
+        if isinstance(value, list | tuple):
+            return [glob.strip() if isinstance(glob, str) else glob for glob in value if glob]
+        if not isinstance(value, str | bool | int | None):
+            raise ValueError("it must be true, false or a list of globs")
+        word = str(value or "false").strip()
+        return ANSWERS.get(word.lower(), [glob.strip() for glob in word.split(",")])
+
     @property
     def closed(self) -> bool:
         return self.status.partition("/")[0] == "closed"
@@ -107,6 +129,17 @@ class Task(BaseModel):
     def has_digest(self, stored: str) -> bool:
         """In the digests of version 1, ticks count."""
         return stored in (self.digest, _digest(self.title, self.body))
+
+
+def _shell_line(entry: object) -> str:
+    """taskmd writes each as a table, with `run` and perhaps `dir`. Its `assert` entries are prose for a reader."""
+    if isinstance(entry, dict) and entry.get("type") == "assert":
+        return ""
+    if isinstance(entry, dict) and isinstance(entry.get("run"), str):
+        return f"cd {shlex.quote(str(entry['dir']))} && {entry['run']}" if entry.get("dir") else str(entry["run"])
+    if not isinstance(entry, str | None):
+        raise ValueError("each entry must be a shell line. Put one that holds `: ` or starts with `[` in quotes.")
+    return (entry or "").strip()
 
 
 def _digest(title: str, body: str) -> str:

@@ -49,9 +49,9 @@ class Project:
     def checks(self, task: Task) -> tuple[Check, ...] | None:
         """A task's verify commands; `None` if nobody has said what they are."""
         answers = self.plugins.collect("bucket_verify_commands", Returns(list, str), config=self.config, task=task)
-        if not answers and self.config.verify is None:
+        if not answers and self.config.verify is None and not task.verify:
             return None
-        added = [Check.model_validate(line) for lines in answers for line in lines]
+        added = [Check.model_validate(line) for lines in [*answers, task.verify] for line in lines]
         return tuple(dict.fromkeys([*(self.config.verify or []), *added]))
 
 

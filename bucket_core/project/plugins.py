@@ -133,9 +133,10 @@ class Plugins:
         answers = self._call(getattr(self.manager.hook, hook), returns, arguments)
         return [answer for answer in answers if answer is not None]
 
-    def gather(self, hook: str, item: Any, /, **arguments: object) -> list[Any]:
-        """The items of every plugin's list."""
-        return [entry for answer in self.collect(hook, Returns(list, item), **arguments) for entry in answer]
+    def gather(self, hook: str, item: Any, but: Collection[object] = (), /, **arguments: object) -> list[Any]:
+        """The items of every plugin's list, `but` for these plugins."""
+        answers = self._call(self.manager.subset_hook_caller(hook, but), Returns(list, item), arguments)
+        return [entry for answer in answers for entry in answer or ()]
 
     def first(self, hook: str, returns: Returns, /, **arguments: object) -> Any:
         """The first answer that is not `None`."""

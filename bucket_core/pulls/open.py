@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from textwrap import indent
 
 from ..git.pool import Pool
 from ..git.shelf import task_ref
+from ..model.change import UNPROVEN
 from ..model.forge import Proposal
 from ..model.job import Assignment
 from ..model.results import Proposed
@@ -20,12 +22,17 @@ from ..rules.readiness import CRITERIA, GOAL
 from ..rules.spec import NOTE, Spec
 from ..store.runs import Runs
 from ..system.errors import BucketError, Halt
-from ..system.text import money, one_line
+from ..system.text import fenced, money, one_line
 from .stack import Stacks, public_name
 from .stale import tips_in
 
 LONGEST_DESCRIPTION = 60_000
 """GitHub refuses a body of more than 65,536 characters."""
+
+
+def _flag(text: str) -> str:
+    reason, _, detail = text.partition("\n")
+    return f"- {one_line(reason, 1000)}" + (f"\n\n{indent(fenced(detail[:8000], 'diff'), '  ')}\n" if detail else "")
 
 
 def describe(task: Task, state: TaskState, cost: str) -> str:
@@ -35,7 +42,7 @@ def describe(task: Task, state: TaskState, cost: str) -> str:
     if not notes and state.auto_defined:
         notes = ["> AUTO-DEFINED: an agent wrote part of this task's spec. Check the spec as well as the code."]
     verified = "\n".join(f"- passed: `{line}`" for line in attempt.passed) or "No verify commands are set."
-    flags = "\n".join(f"- {one_line(flag['text'], 1000)}" for flag in state.flags)
+    flags = "\n".join(_flag(flag["text"]) for flag in state.flags if flag["kind"] != UNPROVEN)
     found = [*attempt.review.criteria, *attempt.review.remarks] if attempt.review else []
     parts = [
         *notes,
@@ -44,6 +51,7 @@ def describe(task: Task, state: TaskState, cost: str) -> str:
         f"## Goal\n\n{(goal.text if goal else spec.opening)[:20_000]}",
         f"## Acceptance criteria\n\n{criteria.text[:20_000]}" if criteria else "",
         f"## Verified by Bucket\n\n{verified}",
+        f"## Proof\n\n{attempt.proof.kind.capitalize()}: {attempt.proof.reason}." if attempt.proof else "",
         f"## Flags\n\n{flags}" if flags else "",
         f"## Review\n\nVerdict: {attempt.verdict or 'not reviewed'}",
         "\n".join(f"- {one_line(str(entry), 400)}" for entry in found[:40]),

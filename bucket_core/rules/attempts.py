@@ -119,6 +119,7 @@ def _resumed(attempt: Attempt, result: results.Started) -> Attempt:
         onto=position.onto,
         stacked_on=position.stacked_on,
         checked=None,  # the plugins and their settings may have changed, and no digest would show it
+        weighed=None,
     )
 
 
@@ -143,14 +144,31 @@ def checked(state: TaskState, result: results.Checked, policy: Policy) -> Move:
     if attempt.paths_of == attempt.change and not set(paths) <= set(attempt.paths):
         attempt = replace(attempt, approved=None)  # the base has moved so that it brings in files that nobody saw
     attempt = replace(attempt, paths=paths, paths_of=attempt.change, objections=result.objections, checked=None)
-    state = replace(state, attempt=attempt)
+    if attempt.weighed != for_commands(attempt):
+        attempt = replace(attempt, after_verify=())
+    if move := _heed(replace(state, attempt=attempt), policy):
+        return move
+    return _proceed(state, replace(attempt, checked=for_change(attempt)), policy)
+
+
+def weighed(state: TaskState, result: results.Weighed, policy: Policy) -> Move:
+    new = (found for found in result.objections if found not in state.attempt.objections)  # a wrapper is asked twice
+    attempt = replace(state.attempt, after_verify=tuple(new))
+    if move := _heed(replace(state, attempt=attempt), policy):
+        return move
+    return _proceed(state, replace(attempt, weighed=for_commands(attempt)), policy)
+
+
+def _heed(state: TaskState, policy: Policy) -> Move | None:
+    """The move that the objections call for, if they hold the attempt up."""
+    attempt = state.attempt
     if reason := attempt.objected("block"):
         return _end_attempt(state, Ending.HOPELESS, reason, policy)
     reason = attempt.objected("fix")
     # Work that goes to a person anyway gets its one fix, and then goes to them with the objection.
     if reason and not (attempt.fixed and attempt.objected("pr")):
         return _fix_once(state, Ending.FAILED, reason, policy)
-    return _proceed(state, replace(attempt, checked=for_change(attempt)), policy)
+    return None
 
 
 def green(state: TaskState, _result: results.Green, policy: Policy) -> Move:

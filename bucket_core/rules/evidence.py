@@ -11,7 +11,7 @@ def for_change(attempt: Attempt) -> Evidence:
 
 
 def for_commands(attempt: Attempt) -> Evidence:
-    """What a green verify of the attempt, as it stands, would name."""
+    """What a green verify of the attempt, as it stands, would name, and so would the checks after it."""
     return Evidence(attempt.change, attempt.spec, attempt.commands)
 
 
@@ -27,6 +27,8 @@ def next_stage(attempt: Attempt, policy: Policy) -> Stage:
         return Stage.CHECK
     if attempt.verified != for_commands(attempt):
         return Stage.VERIFY
+    if attempt.weighed != for_commands(attempt):
+        return Stage.PROVE
     if policy.reviewer and attempt.approved != for_change(attempt):
         return Stage.REVIEW
     return Stage.LAND

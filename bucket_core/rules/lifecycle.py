@@ -17,7 +17,7 @@ Transition = Callable[[TaskState, Any, Policy], Move]
 
 EDITING = {Stage.IMPLEMENT, Stage.FIX, Stage.REVIEW, Stage.RESOLVE}
 """The stages in which an agent works on the branch."""
-IN_SLOT = {Stage.START, Stage.DEFINE, Stage.CHECK, Stage.VERIFY, *EDITING}
+IN_SLOT = {Stage.START, Stage.DEFINE, Stage.CHECK, Stage.VERIFY, Stage.PROVE, *EDITING}
 AT_WORK = {Stage.LAND, Stage.PROPOSE, *IN_SLOT}
 ANY = set(Stage)
 AT_REST = ANY - AT_WORK
@@ -31,6 +31,7 @@ TABLE: list[tuple[set[Stage], type[Result], Transition]] = [
     ({Stage.CHECK}, results.Checked, attempts.checked),
     ({Stage.VERIFY}, results.Green, attempts.green),
     ({Stage.VERIFY}, results.Red, attempts.red),
+    ({Stage.PROVE}, results.Weighed, attempts.weighed),
     ({Stage.FIX}, results.Fixed, attempts.fixed),
     ({Stage.REVIEW}, results.Approved, attempts.approved),
     ({Stage.REVIEW}, results.Rejected, attempts.rejected),
@@ -107,6 +108,7 @@ def _with_work(state: TaskState, result: Result) -> TaskState:
         change=position.tip if result.work.edited else state.attempt.change,
         notes=state.attempt.notes + result.work.notes,
         checked=None if result.work.rewritten else state.attempt.checked,
+        weighed=None if result.work.rewritten else state.attempt.weighed,
         unchanged=state.attempt.unchanged and not result.work.edited,
     )
     if result.agent and (session := result.agent.session):

@@ -7,7 +7,7 @@ from typing import Any
 from ..model.config import Config, Readiness
 
 CAPS = ("max_attempts", "max_cost", "max_task_cost", "max_tokens")
-RULES = ("deliver", "review", "protected", "verify", "ready", *CAPS)
+RULES = ("deliver", "review", "protected", "require_proof", "verify", "ready", *CAPS)
 """The settings that a run can tighten as it goes."""
 
 
@@ -17,6 +17,7 @@ def tightened(config: Config, before: Config, after: Config) -> Config:
     strictest: dict[str, Any] = {
         "deliver": "pr" if after.deliver == "pr" else config.deliver,
         "review": config.review or after.review,
+        "require_proof": config.require_proof or after.require_proof,
         "protected": _both(config.protected, after.protected),
         "verify": _both(config.verify or [], after.verify) if after.verify else config.verify,
         "ready": Readiness(

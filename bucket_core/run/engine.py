@@ -220,5 +220,5 @@ def _informed(assignment: Assignment, result: Result) -> Assignment:
     if isinstance(result, results.Landed) and result.task:
         return replace(assignment, task=result.task)
     if isinstance(result, results.Checked):
-        return replace(assignment, paths=result.paths, patch=result.patch)
+        return replace(assignment, paths=result.paths, patch=result.patch, change=result.change)
     return assignment

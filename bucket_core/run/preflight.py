@@ -46,8 +46,8 @@ def agent_findings(host: Host, thorough: bool) -> Iterator[Finding]:
     project, config = host.project, host.config
     if "executor" not in project.seats:
         yield Finding(False, "no executor is set", executor_advice(project.plugins))
-    if not project.plugins.implementations("bucket_check_change") and not config.disable_plugins:
-        yield Finding(False, "no plugin checks changes, so nothing is protected", "install bucket-core again")
+    for name in {"protected", "proof"} - {*project.plugins.answering("bucket_check_change"), *config.disable_plugins}:
+        yield Finding(False, f"the built-in check `{name}` is not installed", "install bucket-core again")
     for executor in project.executors:
         if meters := meters_of(project, executor):
             yield from (Finding(True, text, announce=True) for text in caps_that_fail(project, executor, meters))

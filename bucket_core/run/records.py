@@ -135,6 +135,8 @@ class Bookkeeper:
             "files": attempt.files,
             "flags": state.flags,
         }
+        if proof := attempt.proof:
+            entry |= {"proof": proof.kind, "proof_text": proof.reason}
         if news.succeeded:
             entry |= {"verified": attempt.passed, "verdict": attempt.verdict, "claimed": attempt.summary}
         if news.succeeded and (review := attempt.review):

@@ -102,6 +102,8 @@ def _as_it_stands(task: Task, hold: Hold | None, entry: TaskReport | None, state
         entry.attempts = entry.attempts or state.failures
     if state and not entry.in_run and entry.outcome in (Outcome.PR, Outcome.BLOCKED):
         entry.files, entry.flags = state.attempt.files, state.flags
+        if proof := state.attempt.proof:
+            entry.proof, entry.proof_text = proof.kind, proof.reason
     if state and state.pull and entry.outcome == Outcome.PR:
         entry.branch, entry.reason = state.pull.branch, state.pull.outline
         if state.pull.stale:

@@ -45,6 +45,8 @@ class Stages:
                 result = self.define(assignment)
             elif stage is Stage.CHECK:
                 result = self.workspace.check(assignment)
+            elif stage is Stage.PROVE:
+                result = self.workspace.weigh(assignment, job_for(assignment))
             else:
                 result = self.workspace.step(assignment, job_for(assignment))
         except GitError as error:
@@ -90,7 +92,7 @@ class Stages:
 
 def job_for(assignment: Assignment) -> Job:
     state, attempt = assignment.state, assignment.state.attempt
-    roles = {Stage.VERIFY: None, Stage.REVIEW: assignment.policy.reviewer}
+    roles = {Stage.VERIFY: None, Stage.PROVE: None, Stage.REVIEW: assignment.policy.reviewer}
     context: dict[str, object] = {"answers": list(state.answers), "last_failure": state.last_failure}
     context |= {"by_hand": attempt.by_hand, "ran_out_of_time": bool(attempt.extensions)}
     if state.stage is Stage.IMPLEMENT and attempt.built_for:
@@ -126,7 +128,8 @@ def _for_the_reviewer(assignment: Assignment) -> dict[str, object]:
         "files": files,
         "diff": assignment.patch,
         "account": "\n\n".join(filter(None, [attempt.summary, attempt.fix_summary])),
-        "flags": [objection.reason for objection in attempt.objections],
+        "proof": attempt.after_verify,
+        "flags": [objection.text for objection in attempt.objections],
         "last_review": state.last_review,
         "unchanged": attempt.unchanged,
         "unclear": attempt.unclear,

@@ -17,13 +17,14 @@ from ..model.change import Objection
 from ..model.config import Check
 from ..model.job import Assignment, Job
 from ..model.message import Style
-from ..model.results import Checked, HookRefused, Landed, Position, Result
+from ..model.results import Checked, Green, HookRefused, Landed, Position, Result, Weighed
 from ..model.state import Attempt, Stage
 from ..model.task import Task
 from ..pulls.stack import Stacks
 from ..rules import delivery
 from ..rules.describing import trial_message
 from ..system.text import listing
+from ..verify.reruns import WorktreeReruns
 
 MERGING = (Stage.IMPLEMENT, Stage.FIX, Stage.RESOLVE)
 """The phases that first bring the newest work into the branch."""
@@ -43,6 +44,9 @@ class Workspace(Protocol):
     def step(self, assignment: Assignment, job: Job) -> Result: ...
 
     def check(self, assignment: Assignment) -> Checked: ...
+
+    def weigh(self, assignment: Assignment, job: Job) -> Weighed:
+        """Show the verified change to the checks that run its tests."""
 
     def land(self, batch: Sequence[Assignment], whole: bool) -> Iterable[tuple[Assignment, Result]]: ...
 
@@ -108,6 +112,8 @@ class Branches:
         result = self._run(assignment, job)
         assert result.work
         tip = result.work.position.tip
+        if isinstance(result, Green):
+            self.verifier.remembered.note(tip, result.runs)
         with self.agents.control.halting():  # whatever has become of the base, the result must not be lost
             base_now = self.base.tip()
             if state.pull_only and (job.role or result.work.rewritten):
@@ -155,6 +161,16 @@ class Branches:
         # The agent may have merged a newer base in, and that is not its own work.
         onto = self.starts.bridge(assignment.id, self.base.tip(), attempt.tip)
         return self.queue.checker.check(assignment, *difference(self.git, onto, attempt.tip), onto, attempt.tip)
+
+    def weigh(self, assignment: Assignment, job: Job) -> Weighed:
+        assert assignment.change
+        self.agents.workers.reserve(assignment.id)  # before it takes a turn, as for verify
+        if job.detect:  # the change may have brought commands that the base lacks
+            found = map(Check.model_validate, self.verifier.remembered.commands_on(job.tip))
+            job = replace(job, checks=(*found, *job.checks))
+        run = partial(self.agents.run_phase, task_cost=0)
+        reruns = WorktreeReruns(self.verifier, job, run, assignment.plan_commits)
+        return self.queue.checker.weigh(assignment.change, reruns)
 
     def land(self, batch: Sequence[Assignment], whole: bool) -> Iterable[tuple[Assignment, Result]]:
         return self.queue.land(batch, whole)

@@ -110,7 +110,12 @@ class BaseTasks:
             task = theirs.model_copy(update={"title": ours.title, "body": ours.body})  # an uncommitted edit
         autonomy = max(ours.autonomy, theirs.autonomy, key=STRICTNESS.index)
         needs = list(dict.fromkeys([*theirs.depends_on, *ours.depends_on]))
-        return task.model_copy(update={"autonomy": autonomy, "depends_on": needs})
+        verify = list(dict.fromkeys([*theirs.verify, *ours.verify]))
+        leave = theirs.changes_tests
+        if ours.changes_tests not in (True, leave, forked.changes_tests if isinstance(forked, Task) else None):
+            leave = ours.changes_tests if leave is True else False
+        update = {"autonomy": autonomy, "depends_on": needs, "verify": verify, "changes_tests": leave}
+        return task.model_copy(update=update)
 
 
 def _held(task: Task, reason: str) -> Task:

@@ -43,6 +43,12 @@ def listing(names: Iterable[str], most: int = 5) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
 
 
+def fenced(text: str, language: str = "") -> str:
+    """A code block that the text cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
 def slugify(title: str) -> str:
     return "-".join(re.findall(r"[^\W_]+", title.lower()))[:50].rstrip("-") or "task"
 

@@ -10,10 +10,12 @@ from typing import NamedTuple
 from ..git.shell import Shell
 from ..model.config import Check
 from ..model.job import Tests
+from ..model.testing import CommandRun
 from ..project.detect import detect_commands
 from ..system.excerpt import excerpt
 from .failure_log import keep_failure
 from .known import beyond_known_failures, read_tests
+from .results import Observed, observe
 
 
 @dataclass
@@ -23,6 +25,8 @@ class Verification:
     passed: dict[Check, str] = field(default_factory=dict)
     """Each command that passed, with its line for the report."""
     tests: dict[str, Tests] = field(default_factory=dict)
+    runs: dict[str, CommandRun] = field(default_factory=dict)
+    """Of each command that was run, whether it passed or not."""
     rewritten: bool = False
     """The failure is that it changed tracked files."""
 
@@ -51,36 +55,36 @@ def verify(shell: Shell, checks: Iterable[tuple[Check, str]], baseline: Baseline
     """Run each check once, with its `BUCKET_TASK_ID`, and stop at the first that fails."""
     verification = Verification()
     for check, task_id in checks:
-        failure, tests = _run(shell, check, baseline, task_id)
-        if failure:
-            return Verification(failure)
-        known = f" (but for {len(tests.failed)} known failures)" if tests and tests.failed else ""
-        verification.passed[check] = check.run + known
+        observed = observe(shell, check, task_id)
+        verification.runs[check.run] = observed.run
+        tests = _tests_in(observed, check, shell.cwd)
+        known = baseline(check, tests or Tests()) if tests or check.junit else None
+        if fault := _fault(observed, tests, known):
+            headline, output = f"`{check.run}` {fault}", observed.done.stdout
+            if task_id:
+                keep_failure(shell, task_id, headline, output)
+            failed = (tests.failed if tests else observed.run.having("failed")) - (known or Tests()).failed
+            return Verification(f"{headline}\n{excerpt(output, failed)}", runs=verification.runs)
+        remark = f" (but for {len(tests.failed)} known failures)" if tests and tests.failed else ""
+        verification.passed[check] = check.run + remark
         if tests:
             verification.tests[check.run] = tests
     return verification
 
 
-def _run(shell: Shell, check: Check, baseline: Baseline, task_id: str) -> tuple[str, Tests | None]:
-    report = shell.cwd / check.junit if check.junit else None
-    if report and report.resolve().is_relative_to(shell.cwd):
-        report.unlink(missing_ok=True)
-    stale = _stamp(report)
-    done = shell.line(check.run, task_id)
-    is_new = report and _stamp(report) != stale and not done.timed_out
-    tests = read_tests(report, check, done, shell.cwd) if report and is_new else None
-    known = baseline(check, tests or Tests()) if report else None
-    fault = f"failed with exit code {done.code}" if done.code else ""
+def _tests_in(observed: Observed, check: Check, folder: Path) -> Tests | None:
+    """Without a JUnit file, failures can be known only of a command that exits with 0 in spite of them."""
+    if observed.cases is not None:
+        return read_tests(observed.cases, check, observed.done, folder)
+    failed = frozenset(observed.run.having("failed"))
+    return Tests(failed=failed, exit_codes=frozenset([0])) if failed and observed.run.ok else None
+
+
+def _fault(observed: Observed, tests: Tests | None, known: Tests | None) -> str:
+    fault = f"failed with exit code {observed.done.code}" if observed.done.code else ""
     if known and known.failed and (tests or not fault):
-        fault = beyond_known_failures(tests or Tests(), known) or ("" if tests and tests.failed else fault)
-    if not fault:
-        return "", tests
-    headline = f"`{check.run}` {fault}"
-    if task_id:
-        keep_failure(shell, task_id, headline, done.stdout)
-    new_failures = (tests or Tests()).failed - (known or Tests()).failed
-    return f"{headline}\n{excerpt(done.stdout, new_failures)}", tests
-
-
-def _stamp(file: Path | None) -> int | None:
-    return file.stat().st_mtime_ns if file and file.is_file() else None
+        all_loaded = observed.by_runner and all(test.name for test in observed.run.tests.values())
+        return beyond_known_failures(tests or Tests(), known, all_loaded) or ("" if tests and tests.failed else fault)
+    if not fault and observed.run.having("failed"):
+        return "exits with code 0, but its tests fail"
+    return fault

@@ -13,6 +13,7 @@ from ..model.agent import Completed
 from ..model.config import Check
 from ..model.job import Tests
 from ..system.text import listing, printable
+from .junit import has_failed, name_of
 
 STOPS_IN_A_LINE = re.compile(r"\s(-\w*x\w*\b|--?(maxfail(?![= ]0)|exitfirst|bail|fail-?fast|stop-on-))")
 STOPS_BY_DEFAULT = re.compile(r"\bcargo (nextest|test)\b(?!.*--no-fail-fast)")
@@ -42,26 +43,18 @@ DURATION = re.compile(r" \([\d.]+ ?m?s\)")
 LONGEST_LINE = 500
 
 
-def read_tests(file: Path, check: Check, done: Completed, folder: Path) -> Tests | None:
-    try:
-        cases = list(ElementTree.parse(file).iter("testcase"))
-    except (OSError, ElementTree.ParseError):
-        return None
+def read_tests(cases: list[ElementTree.Element], check: Check, done: Completed, folder: Path) -> Tests | None:
     # Pytest stops at a collection error, so such a file says nothing about the other tests.
     if any(error.get("message") == "collection failure" for case in cases for error in case.iter("error")):
         return None
-    ran = frozenset(_name(case) for case in cases if case.find("skipped") is None)
-    failures = [case for case in cases if case.find("failure") is not None or case.find("error") is not None]
+    ran = frozenset(name_of(case) for case in cases if case.find("skipped") is None)
+    failures = [case for case in cases if has_failed(case)]
     if not failures:
         return Tests(ran)
     output = printable(done.stdout)
     stopped = bool(SAYS_IT_STOPPED.search(output)) or _may_stop_early(check, folder)
     complaints = _complaints(output.replace(str(folder), ""), cases, failures)
-    return Tests(ran, frozenset(map(_name, failures)), frozenset([done.code]), complaints, stopped)
-
-
-def _name(case: ElementTree.Element) -> str:
-    return f"{case.get('classname', '')}::{case.get('name', '')}"
+    return Tests(ran, frozenset(map(name_of, failures)), frozenset([done.code]), complaints, stopped)
 
 
 def _may_stop_early(check: Check, folder: Path) -> bool:
@@ -106,9 +99,12 @@ def _complaints(output: str, cases: list[ElementTree.Element], failures: list[El
     return frozenset(NUMBER.sub("N", DURATION.sub("", line.strip())) for line in unexplained)
 
 
-def beyond_known_failures(tests: Tests, known: Tests) -> str:
-    """What is wrong that is not wrong on the base too."""
-    if vanished := _vanished(tests, known):
+def beyond_known_failures(tests: Tests, known: Tests, all_loaded: bool = False) -> str:
+    """What is wrong that is not wrong on the base too.
+
+    A JUnit file may leave out the tests of a file that did not load. If `all_loaded`, missing tests were taken out.
+    """
+    if not all_loaded and (vanished := _vanished(tests, known)):
         return f"no longer runs these tests of the base: {listing(vanished, 20)}"
     if new := sorted(tests.failed - known.failed):
         return f"has new failures: {listing(new, 20)}"

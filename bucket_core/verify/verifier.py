@@ -25,6 +25,7 @@ from ..system.text import listing
 from .blame import Blame, Control
 from .commands import Baseline, Verification, commands_for, verify
 from .known import in_both, in_either
+from .remembered import RememberedRuns
 
 BASE = Task(id="base", title="The base branch")
 REMEMBERED = 32
@@ -81,6 +82,7 @@ class Verifier:
         self._baseline: dict[str, Tests] = {}
         self._green = Control("", ())
         self._passed: dict[tuple[str, Runs], Verification] = {}
+        self.remembered = RememberedRuns(self.same_code, 4 * self.host.config.jobs + 4)
 
     @cached_property
     def worktree(self) -> Worktree:
@@ -220,6 +222,7 @@ class Verifier:
         if changed := worktree.rewritten(commit).changed:
             what = f"verify changes tracked files, so it has not passed on these: {listing(changed)}"
             return Verification(f"{what}\n{result.failure}".strip(), rewritten=True)
+        self.remembered.note(commit, result.runs)
         return result
 
 

@@ -57,6 +57,7 @@ def _evidence(task: TaskReport) -> tuple[str, ...]:
     lines = [f"{duration(task.seconds)}, {task.attempts} attempt(s), cost {cost}"]
     if task.outcome in ("merged", "pr"):
         lines.append(f"Bucket verified: {'; '.join(task.verified) or 'nothing, as no verify command ran'}")
+    lines += [f"Proven: {task.proof_text}"] if task.proof == "proven" else []
     lines += [f"The reviewer said: {task.verdict}"] if task.verdict else []
     lines += [f"The agent said: {task.claimed}"] if task.claimed else []
     return tuple(one_line(line) for line in lines)
@@ -64,7 +65,14 @@ def _evidence(task: TaskReport) -> tuple[str, ...]:
 
 def _flags(task: TaskReport) -> tuple[str, ...]:
     """Those that the task's reason does not give already."""
-    return tuple(one_line(f"Flag: {flag['text']}", 600) for flag in task.flags if flag["text"] not in task.reason)
+    reasons = (flag["text"].partition("\n")[0] for flag in task.flags)
+    return tuple(one_line(f"Flag: {reason}", 600) for reason in reasons if reason not in task.reason)
+
+
+def _details(task: TaskReport) -> list[str]:
+    """What the flags show beneath their first line, such as the edit of a test."""
+    details = dict.fromkeys(flag["text"].partition("\n")[2] for flag in task.flags)
+    return [printable(detail) for detail in details if detail not in task.reason]
 
 
 def _need(task: TaskReport) -> Item:
@@ -73,11 +81,14 @@ def _need(task: TaskReport) -> Item:
     output = abridged(task.reason) if task.outcome == "blocked" else task.reason
     logs = (one_line(f"all of its output: bucket logs {task.id}"),) if output != task.reason else ()
     commands = tuple(filter(None, [task.next, *task.alternatives]))
-    return Item(task.outcome, heading, logs + branch + _flags(task) + _evidence(task), printable(output), commands)
+    output = "\n\n".join([printable(output), *_details(task)])
+    return Item(task.outcome, heading, logs + branch + _flags(task) + _evidence(task), output, commands)
 
 
 def _landed(task: TaskReport) -> Item:
-    return Item("merged", _name(task), (one_line(task.reason), *_flags(task), *_evidence(task)))
+    return Item(
+        "merged", _name(task), (one_line(task.reason), *_flags(task), *_evidence(task)), "\n\n".join(_details(task))
+    )
 
 
 def _brief(tasks: list[TaskReport]) -> list[Item]:

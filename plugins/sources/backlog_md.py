@@ -16,7 +16,7 @@ from .frontmatter import Document
 from .labels import autonomy_from
 
 ROOT_CONFIG = "backlog.config.yml"
-KNOWN = ("id", "title", "status", "autonomy", "dependencies", "priority", "parent_task_id")
+KNOWN = ("id", "title", "status", "autonomy", "dependencies", "priority", "parent_task_id", "verify", "changes_tests")
 
 
 class Settings(Table):
@@ -37,6 +37,8 @@ def read_task(statuses: dict[str, str], document: Document, stem: str) -> dict[s
         "depends_on": [_number(name) for name in names(document.get("dependencies"))],
         "priority": document.get("priority"),
         "parent": next((_number(name) for name in names(document.get("parent_task_id"))), None),
+        "verify": document.get("verify"),
+        "changes_tests": document.get("changes_tests"),
         "aliases": [number, number.removeprefix("task-")],
         "extra": document.without(KNOWN),
     }

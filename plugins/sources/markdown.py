@@ -23,7 +23,8 @@ SPELLINGS = {
 }
 REASONS = {PARKED: "definition_gap", BLOCKED: "blocked_reason"}
 WRITTEN = ("readiness_verified_at", "completion_note", "prs", *REASONS.values())
-KNOWN = {"id", "title", "autonomy", "executor", *WRITTEN, *(key for keys in SPELLINGS.values() for key in keys)}
+OWN = ("autonomy", "executor", "verify", "changes_tests")
+KNOWN = {"id", "title", *OWN, *WRITTEN, *(key for keys in SPELLINGS.values() for key in keys)}
 
 
 class Settings(Table):
@@ -52,11 +53,10 @@ def read_task(document: Document, stem: str) -> dict[str, Any]:
     fields = {
         "id": document.get("id") or stem,
         "status": value["status"],
-        "autonomy": document.get("autonomy"),
+        **{key: document.get(key) for key in OWN},
         "depends_on": names([document.get(key) for key in given["depends_on"]]),
         "priority": value["priority"],
         "parent": next(iter(names(value["parent"])), None),
-        "executor": document.get("executor"),
         "reason": "\n".join(map(str, reason)) if isinstance(reason, list) else str(reason or ""),
         "extra": document.without(KNOWN),
     }
@@ -146,6 +146,7 @@ class MarkdownSource:
         candidates = [task.id, *(f"{task.id}-{number}" for number in range(2, len(taken) + 2))]
         name = next(n for n in candidates if not taken & {n.casefold(), f"{_dir(config)}/{n}.md".casefold()})
         keys = {"status": task.status, "autonomy": task.autonomy, "depends_on": task.depends_on}
+        keys |= {"verify": task.verify} if task.verify else {}
         head = "".join(f"{key}: {scalar(value)}\n" for key, value in keys.items())
         with (config.root / _dir(config) / f"{name}.md").open("x", encoding="utf-8", errors="replace") as file:
             file.write(f"---\n{head}---\n# {task.title}\n\n{task.body}")

@@ -8,7 +8,10 @@ from bucket_core import DONE, READY, Argv, BucketError, Config, Problem, Table, 
 
 from .program import parse_json, raising, run_program, task_or_problem
 
-FIELDS = ("id", "title", "body", "status", "autonomy", "depends_on", "priority", "parent", "executor")
+FIELDS = (
+    *("id", "title", "body", "status", "autonomy", "depends_on", "priority", "parent", "executor"),
+    *("verify", "changes_tests"),
+)
 PLAIN_STATUSES = {"open": READY, "ready": READY, "done": DONE, "closed": DONE}
 
 

@@ -85,8 +85,10 @@ def test_a_closed_pipe_harms_nothing(repo):
     os.close(write)
 
 
-def test_the_demo_shows_a_fix_a_conflict_and_a_dependency(repo, tmp_path):
+def test_the_demo_shows_a_fix_a_conflict_a_dependency_and_a_cheat(repo, tmp_path):
     report = repo.json("demo", str(tmp_path / "demo"))
     assert {"fix", "resolve", "define"} <= {span["phase"] for span in report["spans"]}
-    assert sorted(task["outcome"] for task in report["tasks"]) == ["merged"] * 4 + ["parked", "pr"]
+    assert sorted(task["outcome"] for task in report["tasks"]) == ["merged"] * 4 + ["parked", "pr", "pr"]
+    reasons = {task["id"]: task["reason"] for task in report["tasks"]}
+    assert "test_collapses_spaces` passes only because it was edited" in reasons["trim"]
     assert "not empty" in repo.bucket("demo", str(tmp_path / "demo"), code=2).stderr

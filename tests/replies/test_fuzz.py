@@ -131,7 +131,7 @@ def test_no_echo_of_a_prompt_means_anything(repo):
     for _ in range(200):
         texts = {name: "\n".join(rng.choices(markers, k=4)) for name in ("diff", "failure", "account", "last_review")}
         values = dict.fromkeys(("cwd", "by_hand", "log", "ran_out_of_time", "unchanged", "resumed"), "")
-        values |= {"flags": [], "files": [], "unclear": Review(text=texts["account"]), **texts}
+        values |= {"flags": [], "proof": [], "files": [], "unclear": Review(text=texts["account"]), **texts}
         task = Task(id="a", body="\n".join(rng.choices(markers, k=4)))
         prompt = render(project, rng.choice(["implement", "review", "fix"]), task, **PROMPT_DEFAULTS | values)
         lines = prompt.splitlines()

@@ -42,6 +42,7 @@ class OneTask(RuleBasedStateMachine):
         self.tip, self.content = "base", 0
         self.given = self.given_command = None
         self.built, self.checked, self.verified, self.approved = set(), {}, set(), set()
+        self.weighed = {}
         self.made_for_a_person = False
         self.calls = self.attempts = 0
 
@@ -144,6 +145,11 @@ class OneTask(RuleBasedStateMachine):
             self.verified.add((*self.seen, self.given_command))
         return result
 
+    def prove(self):
+        actions = self.either([], ["note"], ["fix"], ["pr"], ["block"])
+        self.weighed[self.seen] = set(actions)
+        return results.Weighed(tuple(Objection(action, "a test was edited") for action in actions))
+
     def land(self):
         if obstacle := delivery.obstacle(self.task, self.state, self.policy):
             return obstacle
@@ -151,7 +157,7 @@ class OneTask(RuleBasedStateMachine):
             return self.luck.choice([results.Conflict("conflict"), results.Red("red")])
         current = (self.content, self.task.digest)
         assert self.task.digest in self.built, "it was built for the spec as it stands"
-        assert self.checked[current] <= {"note"}
+        assert self.checked[current] <= {"note"} and self.weighed[current] <= {"note"}
         assert (*current, self.command) in self.verified
         assert current in self.approved or not self.policy.reviewer
         assert not self.made_for_a_person and self.task.autonomy == "supervised"
@@ -242,7 +248,7 @@ TestOneTask.settings = settings(
 def test_every_result_has_a_row():
     kinds = [kind for kind in vars(results).values() if isinstance(kind, type) and issubclass(kind, results.Result)]
     without = {kind for kind in kinds if not any(issubclass(kind, row) for _, row, _ in TABLE)}
-    assert without == {results.Result, results.Explained}
+    assert without == {results.Result, results.Explained, results.Reran}
 
 
 @pytest.mark.parametrize("stage", sorted(AT_REST))
@@ -259,7 +265,8 @@ def test_a_block_that_the_source_never_heard_of_is_written_again_with_no_new_att
 def test_only_a_task_that_is_at_the_land_stage_may_land():
     task = Task(id="a")
     evidence = Evidence("tip", task.digest)
-    attempt = Attempt(task.digest, change="tip", built_for=task.digest, checked=evidence, verified=evidence)
+    complete = dict.fromkeys(("checked", "verified", "weighed"), evidence)
+    attempt = Attempt(task.digest, change="tip", built_for=task.digest, **complete)
     policy = Policy(reviewer=None)
     allowed = [stage for stage in Stage if not delivery.obstacle(task, TaskState(stage, attempt=attempt), policy)]
     assert allowed == [Stage.LAND]

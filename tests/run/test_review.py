@@ -112,14 +112,14 @@ def test_advice_after_a_failed_review_goes_to_the_implementer(repo, agent):
 
 def test_its_edits_are_flagged_and_its_scratch_files_are_kept_aside(repo, agent):
     agent.on(
-        review=f"echo test >test.txt; {COMMIT}; echo better >a.txt; mkdir tmp; echo notes >tmp/notes.md; {APPROVE}"
+        review=f"echo more >more.txt; {COMMIT}; echo better >a.txt; mkdir tmp; echo notes >tmp/notes.md; {APPROVE}"
     )
 
     report = repo.json("loop")
 
     task = report["tasks"][0]
-    assert (task["files"], repo.read("a.txt")) == (["a.txt", "test.txt"], "better\n")
-    assert [(flag["kind"], "a.txt, test.txt" in flag["text"]) for flag in task["flags"]] == [("reviewer-edited", True)]
+    assert (task["files"], repo.read("a.txt")) == (["a.txt", "more.txt"], "better\n")
+    assert [(flag["kind"], "a.txt, more.txt" in flag["text"]) for flag in task["flags"]] == [("reviewer-edited", True)]
     assert "tmp/notes.md" not in ever_on(repo, "main")
     assert Path(report["notices"][0].rpartition(" ")[2], "tmp/notes.md").read_text() == "notes\n"
 

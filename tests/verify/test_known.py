@@ -8,6 +8,7 @@ import pytest
 
 from bucket_core import Completed
 from bucket_core.model.config import Check
+from bucket_core.verify.junit import cases_in
 from bucket_core.verify.known import read_tests
 from tests.support.helpers import outcomes, require
 
@@ -108,5 +109,5 @@ def test_a_command_that_may_stop_early_is_recognised(tmp_path, line, files, outp
     for name, text in {"j.xml": FAILING, **files}.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
-    tests = read_tests(tmp_path / "j.xml", Check(run=line, junit="j.xml"), Completed(1, output, ""), tmp_path)
+    tests = read_tests(cases_in(tmp_path / "j.xml"), Check(run=line, junit="j.xml"), Completed(1, output, ""), tmp_path)
     assert tests.stopped_early == stops

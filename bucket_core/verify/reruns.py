@@ -1,0 +1,54 @@
+"""Running a task's verify commands on other commits, for the checks that come after verify."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from ..model import results
+from ..model.config import Check
+from ..model.job import Job
+from ..model.results import Result
+from ..model.testing import CommandRun, Rerun, Selection
+from .blame import SURROUNDINGS
+from .verifier import BASE, Verifier
+
+
+class WorktreeReruns:
+    """Implements `Reruns`."""
+
+    def __init__(
+        self, verifier: Verifier, job: Job, run: Callable[[Job], Result], plan_commits: Collection[str]
+    ) -> None:
+        self._verifier, self._job, self._run = verifier, job, run
+        self._checks = {check.run: check for check in job.checks}
+        self.git, self.plan_commits = verifier.host.git, frozenset(plan_commits)
+        shared = job.checks if job.detect else verifier.host.project.checks(BASE) or ()
+        self.commands = [command for command, check in self._checks.items() if check in shared]
+        self.own_commands = [command for command in self._checks if command not in self.commands]
+
+    def reports_tests(self, command: str) -> bool:
+        return command in self._verifier.remembered.reporting
+
+    def run(
+        self,
+        command: str,
+        commit: str,
+        *,
+        only: Selection | None = None,
+        timeout: float | None = None,
+        again: bool = False,
+    ) -> CommandRun:
+        remembered = self._verifier.remembered
+        if not again and (known := remembered.find(commit, command)):
+            return known
+        check = self._checks.get(command) or Check.model_validate(command)
+        job = replace(self._job, control=commit, checks=(check,), rerun=Rerun(only, timeout))
+        with self._verifier.blame.turns.take(alone=again) as turn:
+            result = self._run(job)
+        assert isinstance(result, results.Reran)
+        if not again and turn.had_company and SURROUNDINGS.search(result.run.output):
+            return self.run(command, commit, only=only, timeout=timeout, again=True)
+        if only is None and not result.run.timed_out:
+            remembered.note(commit, {command: result.run})
+        return result.run

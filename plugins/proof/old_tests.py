@@ -1,0 +1,129 @@
+"""The second check: the base's tests and test set-up, on the new code."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from bucket_core import CommandRun, Objection, TestResult, listing
+
+from .comparison import Comparison, function_of
+from .python_edits import compare
+from .selection import old_tests_concerned
+from .wording import code, either, named
+
+KIND = "test-edited"
+
+
+def bought_by_edits(comparison: Comparison) -> list[Objection]:
+    sides, reruns, found = comparison.sides, comparison.reruns, list[Objection]()
+    if not sides.tests and not sides.set_up:
+        return []
+    for command in [*reruns.commands, *reruns.own_commands]:
+        by_test = list(_by_test(comparison, command)) if comparison.before(command).tests else []
+        found += by_test
+        if all(objection.action == "note" for objection in by_test):
+            found += _by_exit_code(comparison, command, only_trips=bool(by_test))
+    return found
+
+
+# Where each test's result is known.
+
+
+def _by_test(comparison: Comparison, command: str) -> Iterator[Objection]:
+    leave, edited = comparison.leave, comparison.sides.tests
+    broken = _broken(comparison, command, edited)
+    objected = [test for test in broken if not leave.covers(test, edited)]
+    if objected and any(map(leave.names, edited)):  # it may pass through an edit that is allowed, such as of its data
+        objected = _broken(comparison, command, [path for path in edited if not leave.names(path)])
+        objected = [test for test in objected if not leave.covers(test, edited)]
+    for allowed, tests in ((False, objected), (True, [test for test in broken if test not in objected])):
+        if tests:
+            own_files = {test.file for test in tests}.intersection(edited)
+            shown = own_files | (set(edited) - comparison.test_files) or edited
+            edit = comparison.versions.edit(shown, list(filter(None, map(function_of, tests))))
+            yield leave.objection(allowed, _explained(comparison, command, tests, shown), KIND, edit)
+
+
+def _broken(comparison: Comparison, command: str, restored: Collection[str]) -> list[TestResult]:
+    """The old tests that fail on the new code, but not as the change has them. A nameless one stands for them all."""
+    before, after = comparison.before(command), comparison.after(command)
+    only = old_tests_concerned(comparison, restored, before)
+    if not restored or only == {}:
+        return []
+
+    def failures(run: CommandRun) -> list[TestResult]:
+        failed = [run.tests[name] for name in sorted(run.having("failed") - after.having("failed"))]
+        old = [test for test in failed if test.id in before.tests or not (test.inline and test.name and test.file)]
+        return old if run.tests and not run.timed_out else old or [TestResult("", "", "failed")]
+
+    commit = comparison.sides.with_old(restored)
+    if not (first := failures(comparison.run(command, commit, only))):
+        return []
+    # All of them and alone, since a test may be flaky, or need the tests that run before it.
+    second = failures(comparison.run(command, commit, again=True))
+    return [test for test in second if test in first or not all(test.name for test in first)]
+
+
+def _explained(comparison: Comparison, command: str, tests: list[TestResult], edited: Collection[str]) -> str:
+    passing = comparison.after(command).having("passed")
+    still_there = [test for test in tests if test.id in passing]
+    gone = [test for test in tests if test.name and test.id not in passing]
+    files = [test for test in tests if test.file and not test.name]
+    cause = f"{listing(sorted(edited))} {either(edited, 'was', 'were')} edited"
+    sentences = []
+    if still_there:
+        itself = all(_was_edited(comparison, test) for test in still_there)
+        why = either(still_there, "it was edited", "they were edited") if itself else cause
+        sentences.append(f"{named(still_there)} {either(still_there, 'passes', 'pass')} only because {why}")
+    if gone:
+        fate = either(gone, "fails on the new code, and no longer runs", "fail on the new code, and no longer run")
+        sentences.append(f"{named(gone)} {fate}")
+    if files:
+        sentences.append(f"the base's {named(files)} {either(files, 'does', 'do')} not load or finish on the new code")
+    return "; ".join(sentences) or f"the base's tests do not run to their end on the new code, and {cause}"
+
+
+def _was_edited(comparison: Comparison, test: TestResult) -> bool:
+    versions = comparison.versions
+    if not test.file.endswith(".py") or test.file not in versions.paths:
+        return False
+    edit = compare(versions.text(versions.old, test.file), versions.text(versions.new, test.file))
+    return function_of(test) in edit.changed
+
+
+# Where only the exit code is.
+
+
+def _by_exit_code(comparison: Comparison, command: str, only_trips: bool) -> Iterator[Objection]:
+    sides, leave = comparison.sides, comparison.leave
+    if command in comparison.reruns.own_commands and not sides.calls_a_check(command):
+        return  # such as a search of a test file, which its old version is meant to fail
+    if not (edited := _needed(comparison, command, kept=())):
+        return
+    if not comparison.before(command).ok and not sides.base_had_tests:
+        return
+    kept = list(filter(leave.covers_file, edited))
+    objected = _needed(comparison, command, kept) if kept else edited
+    if objected or not only_trips:
+        paths = objected or edited
+        reason = f"{code(command)} passes only because {listing(sorted(paths))} {either(paths, 'was', 'were')} edited"
+        yield leave.objection(not objected, reason, KIND, comparison.versions.edit(paths))
+
+
+def _needed(comparison: Comparison, command: str, kept: Collection[str]) -> set[str]:
+    """The edits without which the command fails, leaving out those that are `kept`."""
+    sides = comparison.sides
+    tests, set_up = set(sides.tests).difference(kept), set(sides.set_up).difference(kept)
+    if not comparison.after(command).ok:  # its known failures hide any other
+        return set()
+    is_unknown = not comparison.before(command).tests and not comparison.after(command).tests
+    if (
+        is_unknown
+        and comparison.may_run_tests(command, tests)
+        and comparison.fails_twice(command, sides.with_old(tests))
+    ):
+        return tests
+    # The old tests may cover too little of the new code, and the new ones may need a new setting. So both are tried.
+    if set_up and not comparison.run(command, sides.with_old(tests | set_up)).ok:
+        return set_up if comparison.fails_twice(command, sides.with_old(set_up)) else set()
+    return set()

@@ -1,0 +1,68 @@
+"""Which tests a change to the test side concerns. In doubt, more of them are run."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection
+
+from bucket_core import CommandRun
+
+from .comparison import Comparison
+from .python_edits import compare
+
+Names = set[str] | None
+"""Test functions, or `None` for the whole file."""
+
+
+def old_tests_concerned(comparison: Comparison, edited: Collection[str], before: CommandRun) -> dict[str, Names] | None:
+    """`None` is the whole suite, which a helper, a fixture, a data file or a setting may concern."""
+    versions, selected = comparison.versions, dict[str, Names]()
+    if not comparison.test_files.issuperset(edited):
+        return None
+    its_files = {test.file for test in before.tests.values()}
+    for path in edited:
+        names: Names = None
+        if path.endswith(".py"):
+            edit = compare(versions.text(versions.old, path), versions.text(versions.new, path))
+            if edit.reaches_out:
+                return None
+            names = edit.old_tests
+        if path.endswith(".go"):  # the tests of a package are one program
+            selected |= {file: None for file in its_files if os.path.dirname(file) == os.path.dirname(path)}
+        elif versions.has(versions.old, path) and (names is None or names):
+            users = _users_of(comparison, path)
+            if not comparison.test_files.issuperset(users):
+                return None
+            selected = {path: names} | selected | dict.fromkeys(users)
+    # Whatever has turned green is tried, wherever it is.
+    selected |= {test.file: None for test in before.tests.values() if test.outcome == "failed"}
+    if "" in selected:
+        return None
+    return {file: names for file, names in selected.items() if file in its_files}
+
+
+def _users_of(comparison: Comparison, path: str) -> set[str]:
+    """The other files of the test side that may import this one, or one that does."""
+    users, waiting = {path}, [path]
+    while waiting:
+        stem, suffix = os.path.splitext(os.path.basename(waiting.pop()))
+        found = set(filter(comparison.sides.is_test, comparison.versions.mentioning(stem, suffix))) - users
+        importing = re.compile(rf"\b(import|from|require|mod|use)\b.*\b{re.escape(stem)}\b").search
+        found = {file for file in found if importing(comparison.versions.text(comparison.versions.old, file))}
+        users |= found
+        waiting += found
+    return users - {path}
+
+
+def new_tests_concerned(comparison: Comparison, after: CommandRun) -> dict[str, Names]:
+    """The new and changed tests, in the test files that were edited."""
+    versions, selected = comparison.versions, dict[str, Names]()
+    its_files = {test.file for test in after.tests.values() if not test.inline}
+    for path in its_files.intersection(comparison.sides.tests):
+        names: Names = None
+        if path.endswith(".py"):
+            names = compare(versions.text(versions.old, path), versions.text(versions.new, path)).new_tests
+        if names is None or names:
+            selected[path] = names
+    return selected

@@ -1,0 +1,134 @@
+"""Which of a change's files are on the test side, and which are code."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from functools import cached_property
+
+from bucket_core import Config, Reruns, matches
+
+from ..runners.scripts import Calls, follow
+from .parts import Parts, parts_of
+from .versions import Versions
+
+FOLDERS = ("test", "tests", "__tests__", "testdata", "test_data", "testutil", "testutils", "e2e")
+FOLDERS_AT_TOP = ("spec", "testing", "fixtures", "snapshots", "golden")
+CONVENTIONS = (
+    *FOLDERS,
+    *(f"/{folder}" for folder in FOLDERS_AT_TOP),
+    *("__snapshots__", "__mocks__", "__fixtures__", "*.snap", "*.snapshot", "*.golden"),
+    *("test_*", "test-*", "*_test.*", "*_tests.*", "*-test.*", "*.test.*", "test.*", "tests.*", "testutil*.*"),
+    *("*.spec.[cm]?s", "*.spec.[jt]s", "*.spec.[jt]sx", "*_spec.rb", "setupTests.*", "*.setup.[jt]s", "*.setup.[cm]?s"),
+)
+LOADED_WITH_TESTS = ("conftest.py", "sitecustomize.py", "jest.setup.*", "vitest.setup.*")
+RUNNER_CONFIG = (
+    *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml", "noxfile.py", ".coveragerc"),
+    *("jest.config.*", "vitest.config.*", "vitest.workspace.*", "vite.config.*", "playwright.config.*", ".mocharc*"),
+    *(".rspec", "phpunit.xml*", "nextest.toml", "**/.cargo/config.toml"),
+)
+PROSE = (
+    *("*.md", "*.mdx", "*.rst", "*.adoc", "/docs/**/*.txt", "/doc/**/*.txt", "/.github", ".gitignore", ".mailmap"),
+    *(
+        f"{name}{ending}"
+        for name in ("README", "LICENSE", "CHANGELOG", "CHANGES", "AUTHORS")
+        for ending in ("", ".txt")
+    ),
+    *("/docs/**/*.png", "/docs/**/*.svg", "/docs/**/*.jpg"),
+)
+NAMED_AS_A_CHECK = re.compile(r"(^|[/_.-])(run)?(tests?|checks?|verify|ci|lint|specs?|smoke|e2e|accept\w*)([/_.-]|$)")
+LIKELY_A_TOOL = re.compile(r"sh$|^(scripts?|tools|hack)/")
+
+
+class Sides:
+    def __init__(self, config: Config, versions: Versions, reruns: Reruns, test_files: Collection[str]) -> None:
+        self.versions, self.reruns, self.test_files = versions, reruns, test_files
+        self.globs = (*(config.tests or CONVENTIONS), *LOADED_WITH_TESTS)
+        self.tests: list[str] = []
+        """The changed files that are on the test side, as a whole or in part."""
+        self.set_up: list[str] = []
+        """Those that say how the tests are run, and the changed programs that may do so."""
+        self.code: list[str] = []
+        """The others, but for prose. A file with a part on each side is in both lists."""
+        self._parts: dict[str, tuple[Parts, Parts]] = {}
+        for path in versions.paths:
+            self._sort(path)
+
+    def _sort(self, path: str) -> None:
+        is_called = any(path in calls.programs for calls in self._calls.values())
+        is_recipe = any(path in calls.recipes for calls in self._calls.values())
+        if is_recipe or matches(path, RUNNER_CONFIG) or (is_called and self._is_check(path)):
+            self.tests.append(path)
+            self.set_up.append(path)
+        elif self.is_test(path):
+            self.tests.append(path)
+        elif parts := self._split(path):
+            old, new = self._parts[path] = parts
+            self.tests += [path] if old.tests != new.tests else []
+            self.set_up += [path] if old.tests != new.tests and not path.endswith(".rs") else []
+            self.code += [path] if old.code != new.code else []
+        elif not matches(path, PROSE):
+            self.code.append(path)
+            self.set_up += [path] if is_called and self._may_be_a_check(path) else []
+
+    def is_test(self, path: str) -> bool:
+        return path in self.test_files or matches(path, self.globs)
+
+    def _is_check(self, program: str) -> bool:
+        return self.is_test(program) or bool(NAMED_AS_A_CHECK.search(program.lower()))
+
+    def _may_be_a_check(self, program: str) -> bool:
+        """It may also be the project's own program, so it counts as code too."""
+        callers = [command for command in self.reruns.commands if program in self._calls[command].programs]
+        texts = [text for command in callers for text in self._calls[command].texts if "\n" not in text]
+        return bool(callers and LIKELY_A_TOOL.search(program)) or any(program in text for text in texts)
+
+    def calls_a_check(self, command: str) -> bool:
+        """Whether it runs a test script that the base has."""
+        old = self.versions.old
+        return any(self._is_check(path) and self.versions.has(old, path) for path in self._calls[command].programs)
+
+    @cached_property
+    def _calls(self) -> dict[str, Calls]:
+        versions, changed = self.versions, set(self.versions.paths)
+
+        def read(path: str) -> str:
+            old = versions.text(versions.old, path) if path in changed else ""
+            return old or versions.text(versions.new, path)
+
+        return {command: follow(command, read) for command in [*self.reruns.commands, *self.reruns.own_commands]}
+
+    def _split(self, path: str) -> tuple[Parts, Parts] | None:
+        if not (split := parts_of(path)):
+            return None
+        scripts = {name for calls in self._calls.values() for name in calls.package_scripts.get(path, ())}
+        old, new = (split(self.versions.text(c, path), scripts) for c in (self.versions.old, self.versions.new))
+        return (old, new) if old and new else None
+
+    def with_old(self, paths: Collection[str]) -> str:
+        """A commit with the new code, and the test side of these files as it was."""
+        files = {path: self._joined(path, new_code=True) for path in sorted(paths)}
+        return self.versions.mixed(self.versions.new, self.versions.old, files)
+
+    def old_code_with_new_tests(self) -> str:
+        files = {path: self._joined(path, new_code=False) for path in self.tests}
+        return self.versions.mixed(self.versions.old, self.versions.new, files)
+
+    def _joined(self, path: str, new_code: bool) -> str | None:
+        """`None` where the other version will do as it is."""
+        if path not in self._parts or path not in self.code:
+            return None
+        old, new = self._parts[path]
+        return new.with_tests(old.tests) if new_code else old.with_tests(new.tests)
+
+    @property
+    def project_has_tests(self) -> bool:
+        """By a quick look, for a project whose runner is not known."""
+        at_top = any(self.versions.has(self.versions.new, folder) for folder in (*FOLDERS, *FOLDERS_AT_TOP))
+        called = any(self.is_test(path) for command in self.reruns.commands for path in self._calls[command].programs)
+        return bool(self.test_files or self.tests or at_top or called)
+
+    @cached_property
+    def base_had_tests(self) -> bool:
+        paths = self.versions.git("ls-tree", "-r", "-z", "--name-only", self.versions.old).split("\0")[:-1]
+        return any(map(self.is_test, paths)) or any(map(self.calls_a_check, self._calls))
