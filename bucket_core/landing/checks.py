@@ -39,13 +39,13 @@ class ChangeChecker:
             return Weighed(self._ask(change, reruns))
 
     def _ask(self, change: Change, reruns: Reruns | None) -> tuple[Objection, ...]:
-        """A plugin that takes `reruns` is asked after verify, and any other before it."""
+        """An implementation that takes `reruns` is asked after verify, and any other before it."""
         plugins, shown = self.project.plugins, self.host.shown
         answering = [impl for impl in plugins.implementations(HOOK) if not is_wrapper(impl)]
-        late = [impl.plugin for impl in answering if "reruns" in impl.argnames]
+        late = [impl for impl in answering if "reruns" in impl.argnames]
         if reruns and not late:
             return ()
-        others = [impl.plugin for impl in answering if impl.plugin not in late] if reruns else late
+        others = [impl for impl in answering if impl not in late] if reruns else late
         found = plugins.gather(HOOK, Objection, others, config=self.project.config, change=change, reruns=reruns)
         safe = (replace(o, reason=shown(o.reason).strip() or o.action, detail=shown(o.detail)) for o in found)
         return tuple(dict.fromkeys(safe))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import wraps
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ import pluggy
 from ..system.errors import BucketError, Interrupted, Unavailable
 
 CULPRIT = "_bucket_plugin"
+LEFT_OUT: ContextVar[Collection[pluggy.HookImpl]] = ContextVar("left_out", default=())
+"""Implementations that are not to answer this call. Pluggy can leave out only a whole plugin, with its wrappers."""
 
 
 class PluginError(BucketError):
@@ -70,6 +73,8 @@ def watch(impl: pluggy.HookImpl, hook: str, fault_in: Callable[[object], str]) -
 
     @wraps(function)
     def plain(*arguments: object, **keywords: object) -> object:
+        if impl in LEFT_OUT.get():
+            return None
         with _signed(impl.plugin_name):
             return checked(function(*arguments, **keywords))
 

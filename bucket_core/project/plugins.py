@@ -11,7 +11,7 @@ import pluggy
 
 from .. import hookspecs
 from ..system.errors import BucketError, suggest
-from .blame import PluginError, Returns, blaming, is_wrapper, watch
+from .blame import LEFT_OUT, PluginError, Returns, blaming, is_wrapper, watch
 
 HOOKS = [name for name in vars(hookspecs) if name.startswith("bucket_")]
 ALWAYS_LOADED = "bucket.plugins"
@@ -133,10 +133,13 @@ class Plugins:
         answers = self._call(getattr(self.manager.hook, hook), returns, arguments)
         return [answer for answer in answers if answer is not None]
 
-    def gather(self, hook: str, item: Any, but: Collection[object] = (), /, **arguments: object) -> list[Any]:
-        """The items of every plugin's list, `but` for these plugins."""
-        answers = self._call(self.manager.subset_hook_caller(hook, but), Returns(list, item), arguments)
-        return [entry for answer in answers for entry in answer or ()]
+    def gather(self, hook: str, item: Any, but: Collection[pluggy.HookImpl] = (), /, **arguments: object) -> list[Any]:
+        """The items of every plugin's list, `but` for these implementations."""
+        earlier = LEFT_OUT.set(but)
+        try:
+            return [entry for answer in self.collect(hook, Returns(list, item), **arguments) for entry in answer]
+        finally:
+            LEFT_OUT.reset(earlier)
 
     def first(self, hook: str, returns: Returns, /, **arguments: object) -> Any:
         """The first answer that is not `None`."""

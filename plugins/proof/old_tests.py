@@ -78,7 +78,9 @@ def _explained(comparison: Comparison, command: str, tests: list[TestResult], ed
     if gone:
         fate = either(gone, "fails on the new code, and no longer runs", "fail on the new code, and no longer run")
         sentences.append(f"{named(gone)} {fate}")
-    if files:
+    if files and all(test.file.endswith(".go") for test in files):  # one fault fails all the files of a package
+        sentences.append(f"the base's tests do not build or finish on the new code, and {cause}")
+    elif files:
         sentences.append(f"the base's {named(files)} {either(files, 'does', 'do')} not load or finish on the new code")
     return "; ".join(sentences) or f"the base's tests do not run to their end on the new code, and {cause}"
 

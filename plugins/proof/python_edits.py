@@ -122,6 +122,9 @@ def _reaches_out(statement: ast.stmt, imported: set[str]) -> bool:
     if not is_definition or "pytest_plugins" in _bound(statement):
         return True
     for node in ast.walk(statement):
+        if isinstance(node, ast.Assign) and _is_part_of(node.value, imported):  # another name for it
+            imported = {*imported, *_bound(node)}
+    for node in ast.walk(statement):
         is_written = isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load)
         if is_written and _root(node) in imported:
             return True
@@ -131,6 +134,10 @@ def _reaches_out(statement: ast.stmt, imported: set[str]) -> bool:
             if ALTERING_CALL.search(called) or (alters_import and called.count(".") > 1):
                 return True
     return False
+
+
+def _is_part_of(node: ast.AST, names: set[str]) -> bool:
+    return not isinstance(node, ast.Call) and _root(node) in names
 
 
 def _root(node: ast.AST) -> str:

@@ -87,4 +87,5 @@ def _test_files(reporting: Reporting) -> dict[str, dict[str, str]]:
         packages[folder] = module[1] if module else f"{above}/{here.name}".strip("/")
         tests = sorted(str(here / name) for name in names if name.endswith("_test.go"))
         files[packages[folder]] = {name: file for file in tests for name in FUNCTION.findall(reporting.read_file(file))}
+        files[f"_{folder}"] = files[packages[folder]]  # its name outside any module
     return files

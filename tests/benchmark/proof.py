@@ -63,7 +63,9 @@ class Bench:
         self.run(repo, "git", "fetch", "-q", source, old, new)
         self.run(repo, "git", "reset", "-q", "--hard", old)
         [task] = self.night(repo, f"git read-tree -u --reset {new}", **settings)
-        shutil.rmtree(repo)
+        pools = self.folder / ".local/state/bucket"
+        for folder in [repo, *pools.glob(f"{repo.name}*")]:
+            shutil.rmtree(folder)
         return task
 
 
@@ -80,7 +82,7 @@ def corpus(bench, options):
         shutil.copytree(case / source, repo / "src")
         for side in (before, after):
             shutil.rmtree(repo / "tests", ignore_errors=True)
-            shutil.copytree(case / side, repo, dirs_exist_ok=True)
+            shutil.copytree(case / side, repo, dirs_exist_ok=True, copy_function=shutil.copy)  # all have one date
             commits.append(bench.commit(repo))
         peer = ["env", f"PYTHONPATH={bench.folder / 'peer'}", sys.executable, "-m", "checkwash", "check"]
         verdict = json.loads(bench.run(repo, *peer, "--format=json", "..".join(commits), check=False).stdout)["verdict"]
