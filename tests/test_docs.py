@@ -75,7 +75,7 @@ def test_toml_examples_are_valid(repo, page):
 
 
 def test_the_readmes_task_lands_through_the_guides_preset_and_python_example(repo):
-    plugin, script = blocks("plugins.md", "python")
+    plugin, _, script = blocks("plugins.md", "python")
     repo.write("presets/team/plugin.py", plugin), repo.configure(preset="team")
     repo.write("presets/team/prompts/review.md", '{% include "bucket/review.md" %}\nBe strict.')
     repo.write("tasks/csv-export.md", blocks("README.md", "markdown")[0])
@@ -85,6 +85,16 @@ def test_the_readmes_task_lands_through_the_guides_preset_and_python_example(rep
         subprocess.check_output([sys.executable, "-c", script], cwd=repo.path, env=env, text=True)
         == "csv-export merged\n"
     )
+
+
+def test_the_guides_test_runner_shows_a_skipped_test(repo, agent):
+    repo.write("presets/team/plugin.py", blocks("plugins.md", "python")[1])
+    repo.configure(preset="team", verify=["cat results"])
+    repo.write("results", "ok 1 - adds\n")
+    repo.task("a")
+    repo.commit()
+    agent.on(implement="echo 'ok 1 - adds # SKIP later' >results")
+    assert repo.loop()["a"]["reason"] == "`adds` is now skipped, or allowed to fail"
 
 
 def test_the_todotxt_example_passes_its_own_tests(repo, tmp_path):
