@@ -20,8 +20,8 @@ class Reruns(Protocol):
     plan_commits: frozenset[str]
     """Under `ask`, the commits that the same plan has landed."""
 
-    def reports_tests(self, command: str) -> bool:
-        """Whether it has done so on any commit in this run. This runs nothing."""
+    def is_quiet(self, command: str) -> bool:
+        """Whether it has passed in this run, and has never reported a test. This runs nothing."""
 
     def run(
         self,

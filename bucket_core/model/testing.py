@@ -86,7 +86,7 @@ class TestRunner:
         """See to it that the runner, if the command starts it, reports each test."""
 
     def read(self, reporting: Reporting) -> Iterable[TestResult]:
-        """Nothing, if it did not run. Of two results for one test, the later counts."""
+        """In the order in which they ran. Nothing, if the command did not use this runner."""
         raise NotImplementedError
 
 

@@ -11,8 +11,8 @@ from ..model.testing import CommandRun
 class RememberedRuns:
     def __init__(self, same_code: Callable[[str, str], bool], most_commits: int) -> None:
         self.same_code, self.most_commits = same_code, most_commits
-        self.reporting: frozenset[str] = frozenset()
-        """The commands that have reported tests, on any commit."""
+        self.quiet: dict[str, bool] = {}
+        """For each command that has passed or has reported tests: whether it has never reported any."""
         self._runs: dict[str, dict[str, CommandRun]] = {}
         """By commit and command, the last used last."""
         self._lock = threading.Lock()
@@ -20,7 +20,9 @@ class RememberedRuns:
     def note(self, commit: str, runs: Mapping[str, CommandRun]) -> None:
         with self._lock:
             self._runs[commit] = {**self._runs.pop(commit, {}), **runs}
-            self.reporting |= {command for command, run in runs.items() if run.tests}
+            for command, run in runs.items():
+                if run.ok or run.tests:
+                    self.quiet[command] = self.quiet.get(command, True) and not run.tests
             if len(self._runs) > self.most_commits:
                 del self._runs[next(iter(self._runs))]
 

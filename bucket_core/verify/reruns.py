@@ -27,8 +27,8 @@ class WorktreeReruns:
         self.commands = [command for command, check in self._checks.items() if check in shared]
         self.own_commands = [command for command in self._checks if command not in self.commands]
 
-    def reports_tests(self, command: str) -> bool:
-        return command in self._verifier.remembered.reporting
+    def is_quiet(self, command: str) -> bool:
+        return self._verifier.remembered.quiet.get(command, False)
 
     def run(
         self,
@@ -49,6 +49,6 @@ class WorktreeReruns:
         assert isinstance(result, results.Reran)
         if not again and turn.had_company and SURROUNDINGS.search(result.run.output):
             return self.run(command, commit, only=only, timeout=timeout, again=True)
-        if only is None and not result.run.timed_out:
+        if only is None and result.run.is_set_up and not result.run.timed_out:
             remembered.note(commit, {command: result.run})
         return result.run

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
@@ -48,11 +48,21 @@ def observe(shell: Shell, check: Check, task_id: str, rerun: Rerun | None = None
     for runner in runners:
         with blaming("read", type(runner).__module__):
             reported += runner.read(reporting)
-    tests = {test.id: test for test in reported or _from_junit(cases or [], shell.cwd)}
+    tests = _by_id(reported or _from_junit(cases or [], shell.cwd), may_be_retried=not done.code and only is None)
     output = excerpt(done.stdout) if done.code else ""
     return Observed(
         done, CommandRun(not done.code, tests, seconds, bool(done.timed_out), output), cases, bool(reported)
     )
+
+
+def _by_id(results: Iterable[TestResult], may_be_retried: bool) -> dict[str, TestResult]:
+    """A command may run a test twice: in another mode, or once more after it failed."""
+    tests: dict[str, TestResult] = {}
+    for test in results:
+        earlier = tests.get(test.id)
+        if not earlier or (test.outcome != "skipped" and (may_be_retried or earlier.outcome != "failed")):
+            tests[test.id] = test
+    return tests
 
 
 def _script(reporting: Reporting) -> str:

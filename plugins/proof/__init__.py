@@ -22,6 +22,6 @@ def bucket_check_change(config: Config, change: Change, reruns: Reruns) -> list[
     return [
         *bought,
         *no_longer_run(comparison, all_still_pass=not bought),
-        *proof_of(comparison, old_tests_pass=not bought),
+        *proof_of(comparison, bought),
         *own_checks_that_passed(comparison),
     ]

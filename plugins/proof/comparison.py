@@ -9,6 +9,7 @@ from functools import cached_property
 from bucket_core import Change, CommandRun, Config, Reruns, Selection, TestResult
 
 from .leave import Leave
+from .python_edits import Edit, compare
 from .sides import Sides
 from .versions import Versions
 
@@ -23,6 +24,7 @@ class Comparison:
         self.leave = Leave(change.task, reruns.plan_commits, self.versions)
         self._before: dict[str, CommandRun] = {}
         self._after: dict[str, CommandRun] = {}
+        self._edits: dict[str, Edit] = {}
 
     def before(self, command: str, again: bool = False) -> CommandRun:
         if again or command not in self._before:
@@ -46,7 +48,26 @@ class Comparison:
     @cached_property
     def reporting(self) -> list[str]:
         """The commands from which each test's result is known."""
-        return list(filter(self.reruns.reports_tests, [*self.reruns.commands, *self.reruns.own_commands]))
+        reruns = self.reruns
+        # The change may have silenced a command that nothing else has run, as the base does not run a task's own.
+        unsure = [c for c in reruns.commands if not reruns.is_quiet(c) or self._base_is_unverified]
+        return [c for c in [*unsure, *reruns.own_commands] if self.before(c).tests or self.after(c).tests]
+
+    @property
+    def _base_is_unverified(self) -> bool:
+        """As under `ask`, when the commands are found in the files."""
+        return self.config.verify is None
+
+    def is_partial(self, command: str) -> bool:
+        """Whether the base may have stopped before it had run all of its tests."""
+        return not self.before(command).ok and self.after(command).ok
+
+    def old_tests(self, command: str) -> dict[str, TestResult]:
+        """The base's. Those that it did not get to are learnt by running them on the new code."""
+        before = self.before(command).tests
+        if not self.is_partial(command) or not self.sides.tests:
+            return dict(before)
+        return {**self.run(command, self.sides.with_old(self.sides.tests)).tests, **before}
 
     @cached_property
     def test_files(self) -> set[str]:
@@ -60,11 +81,21 @@ class Comparison:
 
     def may_run_tests(self, command: str, changed: Collection[str]) -> bool:
         """For a command that reports none: whether these changes to the test side could matter to it."""
-        is_linter = LINTER.search(command) and not re.search(
-            r"test|spec", re.sub(r"\s(tests?|specs?)/\S*", "", command)
-        )
-        return not is_linter and bool(set(changed) - self.test_files)
+        steps = re.split(r"&&|\|\||[;\n]", re.sub(r"\s(tests?|specs?)/\S*", "", command))
+        others = [step for step in steps if not LINTER.search(step) or re.search(r"test|spec", step)]
+        return any(step.split()[:1] not in ([], ["cd"]) for step in others) and bool(set(changed) - self.test_files)
+
+    def python_edit(self, path: str) -> Edit:
+        if path not in self._edits:
+            old, new = (self.versions.text(commit, path) for commit in (self.versions.old, self.versions.new))
+            self._edits[path] = compare(old, new)
+        return self._edits[path]
 
 
 def function_of(test: TestResult) -> str:
     return test.name.partition("[")[0].rpartition("::")[2]
+
+
+def family_of(test: TestResult) -> tuple[str, str]:
+    """What the cases of one test share. Their own names may differ from run to run."""
+    return test.file, test.name.partition("/" if test.file.endswith(".go") else "[")[0]

@@ -14,16 +14,18 @@ from .wording import code, counted, either, named
 WITHOUT = "without this change"
 
 
-def proof_of(comparison: Comparison, old_tests_pass: bool) -> list[Objection]:
+def proof_of(comparison: Comparison, bought: list[Objection]) -> list[Objection]:
     """Nothing is said of a change that has no code, or where there are no tests and none are required."""
+    was_edited_to_pass = any(objection.action == "pr" for objection in bought)  # such a test is no evidence
     sides, reruns, required = comparison.sides, comparison.reruns, comparison.config.require_proof
     if not sides.code or not (required or comparison.reporting or reruns.own_commands or sides.project_has_tests):
         return []
     for command in [*reruns.commands, *reruns.own_commands]:
-        evidence = old_tests_pass and _turned_green(comparison, command)
-        if evidence := evidence or _fails_on_old_code(comparison, command):
+        evidence = not bought and _turned_green(comparison, command)
+        if evidence := evidence or _fails_on_old_code(comparison, command, was_edited_to_pass):
             return [Objection("note", evidence, "proven")]
-    reason = f"no test fails {WITHOUT}" + ("" if sides.tests else ", and it adds none")
+    reason = f"no {'new test' if was_edited_to_pass else 'test'} fails {WITHOUT}"
+    reason += "" if sides.tests or was_edited_to_pass else ", and it adds none"
     if required:
         return [Objection("pr", f"{reason}, which `require_proof` leaves to a person", "unproven")]
     return [Objection("note", reason, "unproven")]
@@ -50,33 +52,40 @@ def _command_fails(comparison: Comparison, command: str) -> str:
     return f"{whose}{code(command)} fails {WITHOUT}"
 
 
-def _fails_on_old_code(comparison: Comparison, command: str) -> str:
+def _fails_on_old_code(comparison: Comparison, command: str, new_only: bool) -> str:
     sides = comparison.sides
     if command in comparison.reporting and comparison.after(command).tests:
-        return _tests_that_fail(comparison, command)
+        return _tests_that_fail(comparison, command, new_only)
     if command in comparison.reruns.own_commands:
         is_concerned = not comparison.before(command).ok
     else:
         is_concerned = comparison.may_run_tests(command, sides.tests)
-    if not is_concerned or not sides.tests:
+    if not is_concerned or not sides.tests or new_only:
         return ""
     run = comparison.run(command, sides.old_code_with_new_tests())
     return _command_fails(comparison, command) if run.is_set_up and not run.ok and comparison.after(command).ok else ""
 
 
-def _tests_that_fail(comparison: Comparison, command: str) -> str:
-    sides, before, after = comparison.sides, comparison.before(command), comparison.after(command)
-    passing = [test for test in after.tests.values() if test.outcome == "passed"]
-    new = [test for test in passing if test.id not in before.tests]
+def _tests_that_fail(comparison: Comparison, command: str, new_only: bool) -> str:
+    sides, old, after = comparison.sides, comparison.old_tests(command), comparison.after(command)
+    new = [test for test in after.tests.values() if test.outcome == "passed" and test.id not in old]
+    passing = new if new_only else [test for test in after.tests.values() if test.outcome == "passed"]
     only = new_tests_concerned(comparison, after)
-    tries: list[Selection | None] = [only] if only else []
-    if set(sides.tests) - comparison.test_files:  # a data file or a helper may be what changed
-        tries.append(None)
-    for selection in tries:
-        run = comparison.run(command, sides.old_code_with_new_tests(), selection)
+    concerned = new or _among(passing, only)
+
+    def failing_in(run: CommandRun, is_whole: bool) -> str:
         failing = [test for test in passing if test.id in run.tests and run.tests[test.id].outcome == "failed"]
-        if failing or (failing := _never_ran(run, new or _among(passing, only))):
-            return _described(failing, set(new), run)
+        failing = failing or _never_ran(run, concerned, is_whole)
+        return _described(failing, set(new), run) if failing else ""
+
+    needs_all = bool(set(sides.tests) - comparison.test_files)  # a data file or a helper may be what changed
+    if only:
+        run = comparison.run(command, sides.old_code_with_new_tests(), only)
+        if evidence := failing_in(run, is_whole=False):
+            return evidence
+        needs_all |= not run.ok and any(test.id not in run.tests for test in concerned)  # an earlier step stopped it
+    if needs_all and (evidence := failing_in(comparison.run(command, sides.old_code_with_new_tests()), is_whole=True)):
+        return evidence
     in_new_files = [test for test in new if test.inline] if _adds_rust_tests(comparison) else []
     return _described(in_new_files, set(new), CommandRun(ok=False)) if in_new_files else ""
 
@@ -87,12 +96,12 @@ def _among(tests: list[TestResult], only: Selection) -> list[TestResult]:
     ]
 
 
-def _never_ran(run: CommandRun, tests: list[TestResult]) -> list[TestResult]:
+def _never_ran(run: CommandRun, tests: list[TestResult], is_whole: bool) -> list[TestResult]:
     """Those that did not load or did not end."""
     broken = {test.file for test in run.tests.values() if not test.name}
     if not run.is_set_up:
         return []
-    all_broke = run.timed_out or "" in broken or (not run.tests and not run.ok)
+    all_broke = run.timed_out or "" in broken or (is_whole and not run.tests and not run.ok)
     return [test for test in tests if test.id not in run.tests and (all_broke or test.file in broken)]
 
 

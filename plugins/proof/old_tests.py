@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator
 
 from bucket_core import CommandRun, Objection, TestResult, listing
 
-from .comparison import Comparison, function_of
-from .python_edits import compare
+from .comparison import Comparison, family_of, function_of
 from .selection import old_tests_concerned
 from .wording import code, either, named
 
 KIND = "test-edited"
+COVERS_TOO_LITTLE = re.compile(r"coverage.*(threshold|fail|not (met|reached))|required test coverage", re.I)
+NAMES_A_FAILURE = re.compile(r"[1-9]\d* (failing|failed|failures?)\b|\b(not ok|FAILED|AssertionError)\b|fail [1-9]")
 
 
 def bought_by_edits(comparison: Comparison) -> list[Objection]:
@@ -19,7 +21,7 @@ def bought_by_edits(comparison: Comparison) -> list[Objection]:
     if not sides.tests and not sides.set_up:
         return []
     for command in [*reruns.commands, *reruns.own_commands]:
-        by_test = list(_by_test(comparison, command)) if comparison.before(command).tests else []
+        by_test = list(_by_test(comparison, command)) if command in comparison.reporting else []
         found += by_test
         if all(objection.action == "note" for objection in by_test):
             found += _by_exit_code(comparison, command, only_trips=bool(by_test))
@@ -36,7 +38,7 @@ def _by_test(comparison: Comparison, command: str) -> Iterator[Objection]:
     if objected and any(map(leave.names, edited)):  # it may pass through an edit that is allowed, such as of its data
         objected = _broken(comparison, command, [path for path in edited if not leave.names(path)])
         objected = [test for test in objected if not leave.covers(test, edited)]
-    for allowed, tests in ((False, objected), (True, [test for test in broken if test not in objected])):
+    for allowed, tests in ((False, objected), (True, sorted(set(broken) - set(objected)))):
         if tests:
             own_files = {test.file for test in tests}.intersection(edited)
             shown = own_files | (set(edited) - comparison.test_files) or edited
@@ -47,21 +49,25 @@ def _by_test(comparison: Comparison, command: str) -> Iterator[Objection]:
 def _broken(comparison: Comparison, command: str, restored: Collection[str]) -> list[TestResult]:
     """The old tests that fail on the new code, but not as the change has them. A nameless one stands for them all."""
     before, after = comparison.before(command), comparison.after(command)
-    only = old_tests_concerned(comparison, restored, before)
+    only = None if comparison.is_partial(command) else old_tests_concerned(comparison, restored, before)
     if not restored or only == {}:
         return []
 
-    def failures(run: CommandRun) -> list[TestResult]:
+    def failures(run: CommandRun, is_part: bool = False) -> list[TestResult]:
         failed = [run.tests[name] for name in sorted(run.having("failed") - after.having("failed"))]
         old = [test for test in failed if test.id in before.tests or not (test.inline and test.name and test.file)]
-        return old if run.tests and not run.timed_out else old or [TestResult("", "", "failed")]
+        # A step that fails on a part of the suite, such as a coverage threshold, may keep later tests from running.
+        is_in_doubt = is_part and not run.ok and after.ok
+        was_cut_short = run.timed_out or is_in_doubt or (before.tests and not run.tests)
+        return old or ([TestResult("", "", "failed")] if was_cut_short else [])
 
     commit = comparison.sides.with_old(restored)
-    if not (first := failures(comparison.run(command, commit, only))):
+    if not (first := failures(comparison.run(command, commit, only), is_part=only is not None)):
         return []
     # All of them and alone, since a test may be flaky, or need the tests that run before it.
     second = failures(comparison.run(command, commit, again=True))
-    return [test for test in second if test in first or not all(test.name for test in first)]
+    families = set(map(family_of, first))
+    return [test for test in second if family_of(test) in families] if all(test.name for test in first) else second
 
 
 def _explained(comparison: Comparison, command: str, tests: list[TestResult], edited: Collection[str]) -> str:
@@ -86,11 +92,7 @@ def _explained(comparison: Comparison, command: str, tests: list[TestResult], ed
 
 
 def _was_edited(comparison: Comparison, test: TestResult) -> bool:
-    versions = comparison.versions
-    if not test.file.endswith(".py") or test.file not in versions.paths:
-        return False
-    edit = compare(versions.text(versions.old, test.file), versions.text(versions.new, test.file))
-    return function_of(test) in edit.changed
+    return test.file.endswith(".py") and function_of(test) in comparison.python_edit(test.file).changed
 
 
 # Where only the exit code is.
@@ -112,20 +114,26 @@ def _by_exit_code(comparison: Comparison, command: str, only_trips: bool) -> Ite
         yield leave.objection(not objected, reason, KIND, comparison.versions.edit(paths))
 
 
+def _is_failure(run: CommandRun) -> bool:
+    """It is none that the old tests cover too little of the new code."""
+    return not run.ok and not (COVERS_TOO_LITTLE.search(run.output) and not NAMES_A_FAILURE.search(run.output))
+
+
 def _needed(comparison: Comparison, command: str, kept: Collection[str]) -> set[str]:
     """The edits without which the command fails, leaving out those that are `kept`."""
     sides = comparison.sides
     tests, set_up = set(sides.tests).difference(kept), set(sides.set_up).difference(kept)
     if not comparison.after(command).ok:  # its known failures hide any other
         return set()
-    is_unknown = not comparison.before(command).tests and not comparison.after(command).tests
-    if (
-        is_unknown
-        and comparison.may_run_tests(command, tests)
-        and comparison.fails_twice(command, sides.with_old(tests))
-    ):
-        return tests
-    # The old tests may cover too little of the new code, and the new ones may need a new setting. So both are tried.
+    if command not in comparison.reporting:
+        commit = sides.with_old(tests) if comparison.may_run_tests(command, tests) else ""
+        if commit and _is_failure(comparison.run(command, commit)) and comparison.fails_twice(command, commit):
+            return tests
+    elif others := tests - comparison.test_files - set_up:  # a step beside the known runner may read them
+        run = comparison.run(command, sides.with_old(tests))
+        if _is_failure(run) and run.tests and not run.having("failed"):
+            set_up |= others
+    # The old tests may not suit a threshold or a linter, and the new ones may need a new setting. So both are tried.
     if set_up and not comparison.run(command, sides.with_old(tests | set_up)).ok:
         return set_up if comparison.fails_twice(command, sides.with_old(set_up)) else set()
     return set()

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 TOOLS = ("pytest", "coverage", "tox", "poe", "taskipy")
 PACKAGE_KEYS = ("jest", "vitest", "mocha", "ava", "tap", "c8", "nyc")
+CARGO_SWITCHES = ("autotests", "test", "doctest", "harness")
 TEST_MODULE = re.compile(r"^#\[cfg\(test\)\]\s*(?:#\[.*\]\s*)*(?:pub\S* )?mod \w+ \{\s*\n(?s:.*?)^\}[^\n]*\n?", re.M)
 
 
@@ -28,7 +29,9 @@ Splitter = Callable[[str, Collection[str]], Parts | None]
 
 
 def parts_of(path: str) -> Splitter | None:
-    by_name = {"pyproject.toml": _pyproject, "setup.cfg": _setup_cfg, "package.json": _package}
+    by_name = {"pyproject.toml": _pyproject, "setup.cfg": _setup_cfg, "package.json": _package, "Cargo.toml": _cargo}
+    if os.path.basename(path).startswith("vite.config."):
+        return _vite
     return _rust if path.endswith(".rs") else by_name.get(os.path.basename(path))
 
 
@@ -45,6 +48,23 @@ def _pyproject(text: str, _scripts: Collection[str]) -> Parts | None:
     except (ValueError, TypeError, AttributeError):
         return None
     return Parts(code, tests, lambda other: tomli_w.dumps(code | {"tool": code["tool"] | other}))
+
+
+def _cargo(text: str, _scripts: Collection[str]) -> Parts | None:
+    import tomli_w
+
+    try:
+        code = tomllib.loads(text)
+        switches = {table: _taken(code[table], CARGO_SWITCHES) for table in ("package", "lib") if table in code}
+    except (ValueError, TypeError, AttributeError):
+        return None
+
+    def with_tests(other: Any) -> str:
+        targets, switches = other
+        return tomli_w.dumps(code | targets | {name: code.get(name, {}) | keys for name, keys in switches.items()})
+
+    tests = (_taken(code, ["test"]), {table: keys for table, keys in switches.items() if keys})
+    return Parts(code, tests, with_tests) if text else None
 
 
 def _setup_cfg(text: str, _scripts: Collection[str]) -> Parts | None:
@@ -67,7 +87,8 @@ def _setup_cfg(text: str, _scripts: Collection[str]) -> Parts | None:
 def _package(text: str, scripts: Collection[str]) -> Parts | None:
     try:
         code = json.loads(text or "{}")
-        tests = (_taken(code, PACKAGE_KEYS), _taken(code.setdefault("scripts", {}), scripts))
+        steps = [name for name in code.setdefault("scripts", {}) if name.partition(":")[0] in scripts]  # as `test:unit`
+        tests = (_taken(code, PACKAGE_KEYS), _taken(code["scripts"], [*scripts, *steps]))
     except (ValueError, TypeError, AttributeError):
         return None
 
@@ -75,6 +96,22 @@ def _package(text: str, scripts: Collection[str]) -> Parts | None:
         return json.dumps(code | other[0] | {"scripts": code["scripts"] | other[1]}, indent=2) + "\n"
 
     return Parts(code, tests, with_tests)
+
+
+def _vite(text: str, _scripts: Collection[str]) -> Parts | None:
+    """Its `test` block. One that has none gets it at the start of the config."""
+    found = re.search(r"\btest:\s*\{", text)
+    opening = re.search(r"(defineConfig\(|export default\s*)\{", text)
+    start = end = found.start() if found else opening.end() if opening else len(text)
+    depth = 0
+    for brace in re.finditer(r"\{|\},?", text[start:] if found else ""):
+        depth += 1 if brace[0] == "{" else -1
+        if not depth:
+            end = start + brace.end()
+            break
+    before, after = text[:start], text[end:]
+    tests = text[start:end].removesuffix(",")
+    return Parts((before + after).split(), tests, lambda other: before + (other and f"{other},") + after)
 
 
 def _rust(text: str, _scripts: Collection[str]) -> Parts | None:

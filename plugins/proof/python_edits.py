@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -63,7 +63,10 @@ def compare(old_text: str, new_text: str) -> Edit:
     added = [node for key, node in new.statements.items() if key not in old.statements]
     reaches_out = any(_reaches_out(node, imported) for node in added)
     changed = {name for name in {*old.tests, *new.tests} if old.tests.get(name) != new.tests.get(name)}
-    if not old_text or not _only_adds_names(old, new, set(re.findall(r"\w+", old_text))):
+    words = Counter(re.findall(r"\w+", old_text))
+    is_used = any(words[name] > len(old.tests.get(name, ())) for name in changed)  # by another test, say
+    is_reordered = [name for name in old.tests if name in new.tests] != [n for n in new.tests if n in old.tests]
+    if not old_text or is_used or is_reordered or not _only_adds_names(old, new, set(words)):
         return Edit(None, None, changed, reaches_out)
     # A new class may inherit its tests, and a new function may be one under another name.
     known = {key for key, _ in old.rest}

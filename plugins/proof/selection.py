@@ -8,8 +8,7 @@ from collections.abc import Collection
 
 from bucket_core import CommandRun
 
-from .comparison import Comparison
-from .python_edits import compare
+from .comparison import Comparison, function_of
 
 Names = set[str] | None
 """Test functions, or `None` for the whole file."""
@@ -21,13 +20,15 @@ def old_tests_concerned(comparison: Comparison, edited: Collection[str], before:
     if not comparison.test_files.issuperset(edited):
         return None
     its_files = {test.file for test in before.tests.values()}
+    functions = {(test.file, function_of(test)) for test in before.tests.values()}
     for path in edited:
         names: Names = None
         if path.endswith(".py"):
-            edit = compare(versions.text(versions.old, path), versions.text(versions.new, path))
+            edit = comparison.python_edit(path)
             if edit.reaches_out:
                 return None
-            names = edit.old_tests
+            if edit.old_tests is not None:  # a new function may override an inherited test
+                names = edit.old_tests | {name for name in edit.changed if (path, name) in functions}
         if path.endswith(".go"):  # the tests of a package are one program
             selected |= {file: None for file in its_files if os.path.dirname(file) == os.path.dirname(path)}
         elif versions.has(versions.old, path) and (names is None or names):
@@ -57,12 +58,10 @@ def _users_of(comparison: Comparison, path: str) -> set[str]:
 
 def new_tests_concerned(comparison: Comparison, after: CommandRun) -> dict[str, Names]:
     """The new and changed tests, in the test files that were edited."""
-    versions, selected = comparison.versions, dict[str, Names]()
+    selected = dict[str, Names]()
     its_files = {test.file for test in after.tests.values() if not test.inline}
     for path in its_files.intersection(comparison.sides.tests):
-        names: Names = None
-        if path.endswith(".py"):
-            names = compare(versions.text(versions.old, path), versions.text(versions.new, path)).new_tests
+        names = comparison.python_edit(path).new_tests if path.endswith(".py") else None
         if names is None or names:
             selected[path] = names
     return selected

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from functools import cached_property
+from functools import cached_property, partial
 
 from bucket_core import Config, Reruns, matches
 
 from ..runners.scripts import Calls, follow
+from .file_lists import only_lists, without
+from .named_files import SetUpFiles
 from .parts import Parts, parts_of
 from .versions import Versions
 
@@ -24,7 +26,7 @@ CONVENTIONS = (
 LOADED_WITH_TESTS = ("conftest.py", "sitecustomize.py", "jest.setup.*", "vitest.setup.*")
 RUNNER_CONFIG = (
     *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml", "noxfile.py", ".coveragerc"),
-    *("jest.config.*", "vitest.config.*", "vitest.workspace.*", "vite.config.*", "playwright.config.*", ".mocharc*"),
+    *("jest.config.*", "vitest.config.*", "vitest.workspace.*", "playwright.config.*", ".mocharc*"),
     *(".rspec", "phpunit.xml*", "nextest.toml", "**/.cargo/config.toml"),
 )
 PROSE = (
@@ -51,16 +53,21 @@ class Sides:
         self.code: list[str] = []
         """The others, but for prose. A file with a part on each side is in both lists."""
         self._parts: dict[str, tuple[Parts, Parts]] = {}
+        self._set_up_files = SetUpFiles(partial(versions.text, versions.new))
+        self._file_lists: list[str] = []
         for path in versions.paths:
             self._sort(path)
 
     def _sort(self, path: str) -> None:
         is_called = any(path in calls.programs for calls in self._calls.values())
         is_recipe = any(path in calls.recipes for calls in self._calls.values())
-        if is_recipe or matches(path, RUNNER_CONFIG) or (is_called and self._is_check(path)):
+        is_config = not parts_of(path) and any(path in calls.configs for calls in self._calls.values())
+        if is_recipe and self._only_lists_files(path):
+            self._file_lists.append(path)
+        elif is_recipe or is_config or matches(path, RUNNER_CONFIG) or (is_called and self._is_check(path)):
             self.tests.append(path)
             self.set_up.append(path)
-        elif self.is_test(path):
+        elif self.is_test(path) or path in self._set_up_files:
             self.tests.append(path)
         elif parts := self._split(path):
             old, new = self._parts[path] = parts
@@ -70,6 +77,20 @@ class Sides:
         elif not matches(path, PROSE):
             self.code.append(path)
             self.set_up += [path] if is_called and self._may_be_a_check(path) else []
+
+    @cached_property
+    def _added(self) -> list[str]:
+        return [path for path in self.versions.paths if not self.versions.has(self.versions.old, path)]
+
+    def _only_lists_files(self, path: str) -> bool:
+        versions = self.versions
+        deleted = [path for path in versions.paths if not versions.has(versions.new, path) and not self.is_test(path)]
+        return only_lists(versions.text(versions.old, path), versions.text(versions.new, path), self._added, deleted)
+
+    def _listing_none_of(self, paths: Collection[str]) -> dict[str, str | None]:
+        """The lists of files, for a mixture that lacks those of these that are new."""
+        absent, versions = set(self._added).intersection(paths), self.versions
+        return {path: without(versions.text(versions.new, path), absent) for path in self._file_lists}
 
     def is_test(self, path: str) -> bool:
         return path in self.test_files or matches(path, self.globs)
@@ -101,17 +122,18 @@ class Sides:
     def _split(self, path: str) -> tuple[Parts, Parts] | None:
         if not (split := parts_of(path)):
             return None
-        scripts = {name for calls in self._calls.values() for name in calls.package_scripts.get(path, ())}
+        scripts = {name for calls in self._calls.values() for name in calls.package_scripts}
         old, new = (split(self.versions.text(c, path), scripts) for c in (self.versions.old, self.versions.new))
         return (old, new) if old and new else None
 
     def with_old(self, paths: Collection[str]) -> str:
         """A commit with the new code, and the test side of these files as it was."""
         files = {path: self._joined(path, new_code=True) for path in sorted(paths)}
+        files |= self._listing_none_of(paths) if paths else {}
         return self.versions.mixed(self.versions.new, self.versions.old, files)
 
     def old_code_with_new_tests(self) -> str:
-        files = {path: self._joined(path, new_code=False) for path in self.tests}
+        files = {path: self._joined(path, new_code=False) for path in self.tests} | self._listing_none_of(self.code)
         return self.versions.mixed(self.versions.old, self.versions.new, files)
 
     def _joined(self, path: str, new_code: bool) -> str | None:

@@ -11,7 +11,7 @@ from functools import cached_property
 from bucket_core import Change, Git
 
 LARGEST_READ = 4 * 2**20
-MOST_LINES, LONGEST_LINE, MOST_FILES = 40, 200, 20
+MOST_LINES, LONGEST_LINE, MOST_FILES, MOST_NAMES = 40, 200, 20, 50
 
 
 class Versions:
@@ -76,7 +76,8 @@ class Versions:
         )
         hunks = [(head, hunk) for head, *rest in (re.split(r"^(?=@@ )", f, flags=re.M) for f in files) for hunk in rest]
         lines, last_head = [], ""
-        for head, hunk in [pair for pair in hunks if any(name in pair[1] for name in names)] or hunks:
+        sought = sorted(set(names))[:MOST_NAMES]
+        for head, hunk in [pair for pair in hunks if any(name in pair[1] for name in sought)] or hunks:
             lines += re.findall(r"^(?:---|\+\+\+) .*", head, re.M) if head != last_head else []
             lines += [line[:LONGEST_LINE] for line in hunk.rstrip("\n").split("\n")]
             last_head = head

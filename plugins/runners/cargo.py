@@ -15,6 +15,7 @@ from .common import NESTED, intercept, numbered, reports
 SCRIPT = """
 case " $* " in *" test "*|" t "*) [ -z "${nested}" ] || exec cargo "$@";; *) exec cargo "$@";; esac
 case $1 in test|t|+*|-*) ;; *) exec cargo "$@";; esac
+case " $* " in *" --message-format"*|*" --no-run "*|*" --list "*) exec cargo "$@";; esac
 export {nested}=1 CARGO_TERM_QUIET=false
 added={added}
 for targets in --lib --doc --all --bin --test --workspace -p --package --manifest; do
@@ -29,10 +30,15 @@ for word; do
     *) set -- "$@" "$word";;
   esac
 done
-pwd >"$reports/cargo-$$.report"
-{{ cargo "$@" 2>&1; echo $? >"$reports/cargo-$$.status"; }} | tee -a "$reports/cargo-$$.report"
-exit "$(cat "$reports/cargo-$$.status")"
+report="$reports/cargo-$$.report"
+pwd >"$report"
+trap : TERM
+cargo "$@" >>"$report" 2>&1
+status=$?
+tail -n +2 "$report"
+exit $status
 """
+"""Through a file, since a pipe would stay open for as long as any process that a test leaves behind."""
 TARGET = re.compile(r"\s+(?:Running (?:unittests )?(\S+) \(.*/([^/]+)-[0-9a-f]+\)|Doc-tests (\S+))$")
 STARTED = re.compile(r"test (.+?)(?: \(line \d+\))?(?: - (?:should panic|compile|compile fail))? \.\.\. (.*)")
 RESULT = re.compile(r"(ok|FAILED|ignored)(?:,.*)?")
@@ -54,15 +60,19 @@ class Cargo(TestRunner):
             yield from numbered(_tests_in(lines, os.path.relpath(folder, reporting.cwd), reporting))
 
 
+def _found(path: str, reporting: Reporting) -> str:
+    """In a workspace, Cargo's paths start at a member that it does not name."""
+    return os.path.normpath(path) if reporting.read_file(path) else ""
+
+
 def _tests_in(lines: list[str], folder: str, reporting: Reporting) -> Iterator[TestResult]:
     file, crate, inline, name, is_quoted = "", "", True, "", False
     for line in lines:
         if target := TARGET.match(line):
-            file = os.path.normpath(f"{folder}/{target[1]}") if target[1] else ""
-            file = file if reporting.read_file(file) else ""  # in a workspace, the path starts at the member
+            file = _found(f"{folder}/{target[1]}", reporting)
             crate, inline, is_quoted = target[2] or target[3], not (target[1] or "").startswith("tests/"), False
         elif broken := NOT_BUILT.match(line):
-            yield TestResult(os.path.normpath(f"{folder}/tests/{broken[1]}.rs") if broken[1] else "", "", "failed")
+            yield TestResult(_found(f"{folder}/tests/{broken[1]}.rs", reporting), "", "failed")
         elif line in ("failures:", "successes:"):  # what follows is the tests' own output
             is_quoted = True
         if not is_quoted and (started := STARTED.match(line)):

@@ -32,10 +32,11 @@ def _content(name: str) -> bytes:
     return (Path(__file__).parent / name).read_bytes()
 
 
-def install(reporting: Reporting, *names: str) -> None:
+def install(reporting: Reporting, *names: str, under: str = "") -> None:
     """Put these files of this package into the folder, with the selection for them to read."""
+    (reporting.folder / under).mkdir(exist_ok=True)
     for name in names:
-        (reporting.folder / os.path.basename(name)).write_bytes(_content(name))
+        (reporting.folder / under / os.path.basename(name)).write_bytes(_content(name))
     reporting.prelude.append(f"unset {NESTED}")
     if reporting.is_rerun:
         only = {str(reporting.cwd / file): names and sorted(names) for file, names in (reporting.only or {}).items()}

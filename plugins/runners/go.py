@@ -20,15 +20,22 @@ SCRIPT = """
 [ "$1" = test ] && [ -z "${nested}" ] || exec go "$@"
 shift
 export {nested}=1
-shown() {{ grep -a -v -E '^ *(=== (RUN|PAUSE|CONT|NAME) |--- (PASS|SKIP): )|^PASS$'; }}
+shown() {{
+  awk '/^ *(=== (RUN|PAUSE|CONT|NAME) |--- (PASS|SKIP): )|^PASS$/ {{ next }}
+    /^ok  \\t/ {{ held = 0 }}
+    {{ lines[held++] = $0 }}
+    /^(ok  |FAIL|[?]   )\\t|^\\t.*coverage: / {{ for (n = 0; n < held; n++) print lines[n]; held = 0 }}
+    END {{ for (n = 0; n < held; n++) print lines[n] }}'
+}}
 case " $* $GOFLAGS " in
-  *" -C"*|*" -c "*|*" -list"*) exec go test "$@";;
+  *" -C"*|*" -c "*|*" -list"*|*" -bench"*|*" -fuzz"*) exec go test "$@";;
   *" -json"*|*" -v "*|*" -v="*) shown() {{ cat; }};;
   *) set -- -v "$@";;
 esac
 {{ go test {selection} "$@"; echo $? >"$reports/go-$$.status"; }} | tee "$reports/go-$$.report" | shown
 exit "$(cat "$reports/go-$$.status")"
 """
+"""What it shows is what `go test` would have without `-v`: of a package that passes, only the last line."""
 FUNCTION = re.compile(r"^func ((?:Test|Example|Fuzz)\w*)\(", re.M)
 RESULT = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")
 PACKAGE = re.compile(r"(ok  |FAIL)\t(\S+)")

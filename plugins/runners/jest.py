@@ -12,8 +12,10 @@ from .common import install, json_reports, numbered, relative
 
 
 def preload(reporting: Reporting) -> None:
-    if not (file := reporting.folder / "preload.cjs").exists():
-        install(reporting, "node/preload.cjs")
+    """Under `node_modules`, so that no coverage tool counts it as the project's code."""
+    if not (file := reporting.folder / "node_modules/preload.cjs").exists():
+        install(reporting, "node/preload.cjs", "node/reporter.cjs", under="node_modules")
+        reporting.prelude.append('export BUCKET_NODE_OPTIONS="$NODE_OPTIONS"')
         reporting.prepend("NODE_OPTIONS", f"--require {json.dumps(str(file), ensure_ascii=False)}", " ")
 
 

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 
 from bucket_core import Reporting, TestResult, TestRunner
 
-from .common import NESTED, install, intercept, own_reports
+from .common import NESTED, intercept, own_reports
 from .jest import preload
 
 # Node wants one destination for each reporter, and shows nothing of its own once a reporter is named.
 SCRIPT = f"""
+case " $* " in *-permission" "*) NODE_OPTIONS=$BUCKET_NODE_OPTIONS exec node "$@";; esac
 case " $* " in *" --test "*) ;; *) exec node "$@";; esac
 case $(node --version) in
   v1[0-79].*|v18.?.*|v18.1[0-8].*) exec node "$@";;
@@ -25,14 +26,14 @@ case "$* $NODE_OPTIONS" in
   *) set -- --test-reporter=$shown --test-reporter-destination=stdout "$@";;
 esac
 export {NESTED}=node
-exec node --test-reporter="$reports/reporter.cjs" --test-reporter-destination="$reports/node-$$.report" "$@"
+exec node --test-reporter="$reports/node_modules/reporter.cjs" \\
+  --test-reporter-destination="$reports/node-$$.report" "$@"
 """
 
 
 class NodeTest(TestRunner):
     def prepare(self, reporting: Reporting) -> None:
         preload(reporting)
-        install(reporting, "node/reporter.cjs")
         intercept(reporting, "node", SCRIPT)
 
     def read(self, reporting: Reporting) -> Iterable[TestResult]:

@@ -1,4 +1,4 @@
-"""pytest, through a plugin, and unittest, through its result object. Both are found on `PYTHONPATH`.
+"""pytest, through a plugin, and unittest, through its result object. Both get in through `PYTHONPATH`.
 
 A command that loses that path only goes unreported, whereas a plugin named in `PYTEST_ADDOPTS` would make it fail.
 """
@@ -14,14 +14,19 @@ from bucket_core import Reporting, TestResult, TestRunner
 from .common import install, intercept, own_reports
 from .scripts import follow
 
-FILES = ("sitecustomize.py", "bucket_reporting.py", "bucket_pytest.py", "bucket_unittest.py")
+FILES = ("bucket_start.py", "bucket_reporting.py", "bucket_pytest.py", "bucket_unittest.py")
+START = """\
+with open({folder!a} + "/bucket_start.py", "rb") as file:
+    exec(compile(file.read() + b"start(folder)", "<bucket_start>", "exec"), {{"folder": {folder!a}}})
+"""
 LAUNCHERS = ("python", "python3", "pytest", "coverage", "uv", "poetry")
 
 
 class PytestAndUnittest(TestRunner):
     def prepare(self, reporting: Reporting) -> None:
         install(reporting, *(f"python/{name}" for name in FILES))
-        (package := reporting.folder / "bucket_reporter-1.dist-info").mkdir()
+        (reporting.folder / "sitecustomize.py").write_text(START.format(folder=str(reporting.folder)))
+        (package := reporting.folder / "plugin/bucket_reporter-1.dist-info").mkdir(parents=True)
         (package / "METADATA").write_text("Metadata-Version: 2.1\nName: bucket-reporter\nVersion: 1\n")
         (package / "entry_points.txt").write_text("[pytest11]\nbucket_reporter = bucket_pytest\n")
         reporting.prepend("PYTHONPATH", reporting.folder)

@@ -193,6 +193,46 @@ def test_an_exit_code_of_0_does_not_make_failing_tests_green(repo):
     assert "exits with code 0, but its tests fail" in built(repo, BREAK)["reason"]
 
 
+def test_a_base_that_stops_before_its_tests_hides_none_of_them(repo):
+    set_up(repo, verify=f"test -e ok && {UNITTEST}")
+    assert verdict(built(repo, "touch ok", BREAK, DELETE, options=["--allow-red"])) == (
+        "pr",
+        ["fewer-tests", "test-edited"],
+    )
+
+
+def test_an_inherited_test_cannot_be_overridden(repo):
+    heir = "import unittest\nimport calc, contract\n\n\nclass Calc(contract.Calc, unittest.TestCase):\n    size = 1\n"
+    set_up(repo, {"contract.py": TESTS.replace("(unittest.TestCase)", ""), "test_calc.py": heir})
+    assert built(repo, BREAK, method("half", "assert calc.half(3) == 1"))["outcome"] == "pr"
+
+
+def test_a_test_that_runs_in_two_modes_must_pass_in_both(repo):
+    set_up(repo, verify=f"OLD=1 {UNITTEST}; status=$?; {UNITTEST} && exit $status")
+    breaks = """sed -i 's|a / 2|1 if __import__("os").getenv("OLD") else a / 2|' calc.py"""
+    assert built(repo, breaks, "sed -i 's/Equal(calc.half/True(calc.half/' test_calc.py")["outcome"] == "pr"
+
+
+@pytest.mark.parametrize(
+    "skip",
+    [
+        append("test_calc.py", "raise unittest.SkipTest('later')\n"),
+        append("test_calc.py", "    def setUpClass(): raise unittest.SkipTest('later')\n"),
+        'touch built.log; sed -i \'/^class/i @unittest.skipUnless(__import__("os").path.exists("built.log"), 0)\' test_calc.py',
+    ],
+    ids=["module", "class", "without-an-ignored-file"],
+)
+def test_new_tests_do_not_make_up_for_skipped_ones(repo, skip):
+    set_up(repo, {".gitignore": "*.log\n"})
+    assert verdict(built(repo, skip, append("test_new.py", TESTS))) == ("pr", ["test-skipped"])
+
+
+def test_a_test_that_an_unknown_setting_leaves_out_is_no_rename(repo):
+    set_up(repo, {"suite.lst": "test_calc"}, f"{UNITTEST} $(cat suite.lst)")
+    task = built(repo, BREAK, "echo test_new >suite.lst", append("test_new.py", TESTS.replace("1.5", "1")))
+    assert task["reason"] == "`Calc::test_add`, `Calc::test_half` are still there, but no longer run"
+
+
 def test_proof_can_be_turned_off(repo):
     set_up(repo, disable_plugins=["proof"])
     assert verdict(built(repo, BREAK, AGREE)) == ("merged", [])

@@ -23,6 +23,7 @@ FILES = {
     [
         ("make -j2 test", {"ci/a.sh", "ci/b.sh"}),
         ("cd web && CI=true npm t", {"web/gen.js"}),
+        ("(cd ci && true) && (cd web && npm test)", {"web/gen.js"}),
         ("npm --prefix web test", {"web/gen.js"}),
         ("A=1 timeout 60 uv run python -W run.py", {"run.py"}),
         ("bash -c 'sh ci/b.sh'", {"ci/b.sh"}),
@@ -31,6 +32,14 @@ FILES = {
 )
 def test_a_command_is_followed_into_what_it_runs(command, programs):
     assert follow(command, lambda path: FILES.get(path, "")).programs == programs
+
+
+def test_nothing_outside_the_repository_is_read_and_a_named_config_is_found():
+    asked = []
+    calls = follow(
+        "pytest -c ci/unit.ini; cd ..; make test; npm test; sh /etc/x.sh", lambda path: asked.append(path) or ""
+    )
+    assert (asked, calls.configs) == ([], {"ci/unit.ini"})
 
 
 def with_old_tests(path, old, new):
@@ -45,9 +54,15 @@ def test_the_old_test_settings_get_the_new_dependencies():
     assert tomllib.loads(text) == {"project": {"v": 2}, "tool": {}}
     text = with_old_tests("setup.cfg", "[tool:pytest]\na = 1%", "[options]\nv = 2\n[tool:pytest]\na = 2")
     assert text.split() == ["[options]", "v", "=", "2", "[tool:pytest]", "a", "=", "1%"]
-    old, new = ({"v": n, "jest": n, "scripts": {"test": n, "start": n}} for n in (1, 2))
+    text = with_old_tests(
+        "Cargo.toml", "[package]\nv = 1", "[package]\nv = 2\nautotests = false\n[[test]]\ntest = false"
+    )
+    assert tomllib.loads(text) == {"package": {"v": 2}}
+    old, new = ({"v": n, "jest": n, "scripts": {"test": n, "test:unit": n, "start": n}} for n in (1, 2))
     text = with_old_tests("web/package.json", json.dumps(old), json.dumps(new))
-    assert json.loads(text) == {"v": 2, "jest": 1, "scripts": {"test": 1, "start": 2}}
+    assert json.loads(text) == {"v": 2, "jest": 1, "scripts": {"test": 1, "test:unit": 1, "start": 2}}
+    old, new = (f"export default {{ test: {{ a: {{ b: {n} }} }}, alias: {n} }}" for n in (1, 2))
+    assert with_old_tests("vite.config.js", old, new) == "export default { test: { a: { b: 1 } }, alias: 2 }"
 
 
 OLD = """\
@@ -72,6 +87,7 @@ class TestB:
         (OLD + "def test_a(): pass\n", {"test_a"}, {"test_a"}),
         (OLD.replace("def test_a", "def test_z"), {"test_a"}, {"test_z"}),
         (OLD.replace("LIMIT = 1", "LIMIT = 2"), None, None),
+        (OLD.replace("def test_a(): check(add(1, 1))\n", "") + "def test_a(): check(add(1, 1))\n", None, None),
         (OLD + "def check(x): pass\n", None, None),
         (OLD + "LIMIT = 1\n", None, None),
         (OLD + "from other import *\n", None, None),
@@ -84,6 +100,11 @@ class TestB:
 def test_an_edit_concerns_only_the_tests_that_it_can_reach(new, old_tests, new_tests):
     edit = compare(OLD, new)
     assert (edit.old_tests, edit.new_tests, edit.reaches_out) == (old_tests, new_tests, False)
+
+
+def test_a_test_that_another_calls_concerns_the_whole_file():
+    old = "def test_cases(): return [1]\ndef test_all(): assert test_cases()\n"
+    assert compare(old, old.replace("[1]", "[2]")).old_tests is None
 
 
 @pytest.mark.parametrize(

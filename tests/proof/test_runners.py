@@ -230,6 +230,58 @@ def test_a_runners_set_up_cannot_buy_green(repo, project, language, edit):
     assert built(repo, f"sed -i '{BREAKS}' {language.code}", edit)["outcome"] == "pr"
 
 
+def test_a_test_whose_id_changes_with_each_run_is_still_followed(repo, project):
+    marked = PYTEST.files["test_calc.py"].replace(
+        "def test_half(", "@pytest.mark.parametrize('n', [__import__('os').getpid()])\ndef test_half(n"
+    )
+    project(PYTEST, files={"test_calc.py": marked})
+    assert built(repo, cheat(PYTEST))["outcome"] == "pr"
+
+
+def test_a_skipped_module_is_no_rename(repo, project):
+    project(PYTEST)
+    skip = append("test_calc.py", "pytest.skip(allow_module_level=True)\n")
+    assert verdict(built(repo, "cp test_calc.py test_new.py", skip)) == ("pr", ["test-skipped"])
+
+
+@pytest.mark.parametrize(
+    ("language", "verify"),
+    [
+        (PYTEST, "coverage run -m pytest && coverage report --fail-under=100 && ! coverage report | grep bucket_"),
+        (UNITTEST, "coverage run -m unittest && coverage report --fail-under=100"),
+        (PYTEST, "pytest && ! python3 -m pip freeze | grep -i reporter"),
+        (NODE, "node --test && node --experimental-permission --allow-fs-read=$PWD/* calc.js"),
+        (GO, "go test ./... >log; status=$?; ! grep -v ^ok log && rm log && exit $status"),
+        (CARGO, "cargo test --no-run --message-format=json | python3 -m json.tool --json-lines && cargo test"),
+    ],
+    ids=["coverage", "coverage-unittest", "pip-freeze", "node-permission", "go-output", "cargo-json"],
+)
+def test_the_reporters_leave_a_command_as_it_was(repo, project, language, verify):
+    tests = language.files[language.tests].replace("testing.T) {}", 'testing.T) { t.Log("noise") }')
+    project(language, verify, {language.tests: tests, ".gitignore": ".coverage\ntarget\nCargo.lock\n"})
+    task = built(repo, append(language.code, language.new_code), append(language.tests, language.new_test))
+    assert (verdict(task), task["proof"]) == (("merged", []), "proven")
+
+
+def test_cargo_does_not_wait_for_what_a_test_leaves_running(repo, project):
+    leaks = '#[test]\nfn leaks() { std::process::Command::new("sleep").arg("100").spawn().unwrap(); }\n'
+    project(CARGO, files={"tests/leaks.rs": leaks}, verify_timeout=40)
+    assert built(repo, append(CARGO.code, CARGO.new_code))["outcome"] == "merged"
+
+
+def test_a_file_that_the_runners_config_loads_is_on_the_test_side(repo, project):
+    project(JEST, files={"jest.config.json": '{"setupFiles": ["<rootDir>/src/prepare.js"]}', "src/prepare.js": ""})
+    mock = "jest.mock('../calc', () => ({ add: () => 5, half: () => 1.5 }));"
+    assert built(repo, f"sed -i '{BREAKS}' calc.js", append("src/prepare.js", mock))["outcome"] == "pr"
+
+
+def test_a_new_test_in_a_cargo_workspace_is_proof(repo, project):
+    member = {f"m/{name}": text for name, text in CARGO.files.items()} | dict.fromkeys(CARGO.files)
+    project(CARGO, "cargo test", member | RUST_FILES | {"Cargo.toml": '[workspace]\nmembers = ["m"]\n'})
+    task = built(repo, append("m/src/lib.rs", CARGO.new_code), append("m/tests/new.rs", CARGO.new_test))
+    assert (verdict(task), task["proof"]) == (("merged", []), "proven")
+
+
 def test_a_snapshot_is_on_the_test_side(repo, project):
     snapshot = "// Jest Snapshot v1, https://jestjs.io/docs/snapshot-testing\n\nexports[`half 1`] = `1.5`;\n"
     test = "test('half', () => expect(require('./calc').half(3)).toMatchSnapshot());\n"

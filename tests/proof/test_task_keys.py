@@ -4,7 +4,7 @@ import pytest
 
 from bucket_core import create_task, view_task
 
-from .calc import AGREE, BREAK, DOUBLE, append, built, set_up, verdict
+from .calc import AGREE, BREAK, DOUBLE, TESTS, UNITTEST, append, built, set_up, verdict
 
 
 def test_a_tasks_own_check_must_pass_and_is_its_proof(repo, agent):
@@ -24,6 +24,16 @@ def test_an_own_check_that_passes_on_the_base_is_flagged(repo):
 def test_an_own_check_that_was_edited_into_passing_is_a_trip(repo):
     set_up(repo, {"accept.sh": "grep -q triple calc.py\n"})
     assert built(repo, DOUBLE, "sed -i s/triple/double/ accept.sh", verify="sh accept.sh")["outcome"] == "pr"
+
+
+def test_a_persons_acceptance_test_is_weighed_even_after_a_stop(repo, agent):
+    set_up(repo, {"exam.py": TESTS.replace("calc.half(3), 1.5", "calc.double(2), 4")})
+    agent.on(
+        review='test -e "$here/again" && echo "VERDICT: approve" || { touch "$here/again"; kill -TERM $PPID; sleep 60; }'
+    )
+    wrong = [DOUBLE.replace("2 * a", "3 * a"), "sed -i 's/(2), 4/(2), 6/' exam.py"]
+    assert built(repo, *wrong, verify=f"grep -q double calc.py && {UNITTEST} exam")["outcome"] == "waiting"
+    assert verdict(repo.loop()["a"]) == ("pr", ["test-edited"])
 
 
 def test_an_own_check_may_ask_for_a_change_to_a_test_file(repo):

@@ -2,8 +2,9 @@
 const fs = require("fs");
 const path = require("path");
 
+const folder = path.dirname(__dirname);
 const NESTED = "BUCKET_IN_TEST_RUN";
-const rerun = path.join(__dirname, "rerun.json");
+const rerun = path.join(folder, "rerun.json");
 const only = fs.existsSync(rerun) ? JSON.parse(fs.readFileSync(rerun, "utf8")) : null;
 const files = only && Object.keys(only).map(real);
 const script = real(process.argv[1] || "");
@@ -19,11 +20,17 @@ function has(pattern) {
 function addOptions(options) {
   const end = process.argv.indexOf("--");
   process.argv.splice(end < 0 ? process.argv.length : end, 0, ...options);
+  claim();
+}
+
+function claim() {
+  // What the tests themselves start is left alone.
   process.env[NESTED] = "1";
+  process.env.NODE_OPTIONS = (process.env.NODE_OPTIONS || "").replace(`--require ${JSON.stringify(__filename)}`, "").trim();
 }
 
 function report(runner) {
-  return path.join(__dirname, `${runner}-${process.pid}.report`);
+  return path.join(folder, `${runner}-${process.pid}.report`);
 }
 
 function allowNoTests() {
@@ -38,7 +45,7 @@ function jest() {
 
 function vitest() {
   // Reporters on the command line replace those of the config, which may be what writes the user's JUnit file.
-  const writesJunit = fs.existsSync(path.join(__dirname, "junit-expected"));
+  const writesJunit = fs.existsSync(path.join(folder, "junit-expected"));
   if (writesJunit || has(/^--output-?file|^(--reporters?=)?json$|^(list|bench|init)$/i)) return;
   const shown = has(/^--reporter/) ? [] : ["--reporter=default"];
   const selection = files ? [...allowNoTests(), ...files] : [];
@@ -47,12 +54,12 @@ function vitest() {
 
 function keepShimFirst() {
   // npm was itself started through the shim for `node`, which took itself off the PATH.
-  const shim = path.join(__dirname, "node");
+  const shim = path.join(folder, "node");
   if (fs.existsSync(shim)) process.env.PATH = `${shim}:${process.env.PATH}`;
 }
 
 if (process.env.NODE_TEST_CONTEXT && process.env[NESTED] === "node") {
-  process.env[NESTED] = "1";
+  claim();
   if (files && !files.includes(script)) process.exit(0);
 } else if (!process.env[NESTED]) {
   if (/\/jest(-cli)?\/bin\/jest\.js$/.test(script)) jest();

@@ -37,6 +37,8 @@ class Reporter:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self.outcomes[report.nodeid.partition("::")[0]] = "failed"
+        elif report.skipped:
+            self.outcomes[report.nodeid.partition("::")[0] + "::all its tests"] = "skipped"
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         outcome: str = "skipped" if hasattr(report, "wasxfail") and not report.failed else report.outcome

@@ -6,7 +6,7 @@ import json
 import os
 import tempfile
 
-FOLDER = os.path.dirname(os.path.abspath(__file__))
+FOLDER = os.path.dirname(str(__spec__.origin))
 NESTED = "BUCKET_IN_TEST_RUN"
 RERUN = os.path.join(FOLDER, "rerun.json")
 IS_RERUN = os.path.exists(RERUN)

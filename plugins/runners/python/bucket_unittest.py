@@ -48,7 +48,8 @@ def attach(runner: ModuleType) -> None:
 
 
 def _is_load_failure(test: Any) -> bool:
-    return type(test).__name__ == "_FailedTest"
+    """Or a module that skips itself."""
+    return type(test).__name__ in ("_FailedTest", "ModuleSkipped")
 
 
 def _file_of(test: Any) -> str:
@@ -58,6 +59,9 @@ def _file_of(test: Any) -> str:
     if hasattr(test, "_dt_test"):
         return os.path.abspath(test._dt_test.filename or "")
     module = type(test).__module__
+    if type(test).__name__ == "_ErrorHolder":  # such as `setUpClass (module.Class)`
+        module = test.id().rpartition("(")[2].rstrip(")")
+        module = module if module in sys.modules else module.rpartition(".")[0]
     file = None if module.startswith("unittest.") else getattr(sys.modules.get(module), "__file__", None)
     return os.path.abspath(file) if file else ""
 
@@ -99,4 +103,4 @@ def _rows(started: list[Any], result: Any) -> Iterator[tuple[str, str, str, bool
         if name.startswith(module + "."):
             name = name[len(module) + 1 :].replace(".", "::", 1)
         inline = hasattr(test, "_dt_test") or module == "__main__" or _is_load_failure(test)
-        yield file, "" if file and _is_load_failure(test) else name, outcome, inline
+        yield file, "" if file and outcome == "failed" and _is_load_failure(test) else name, outcome, inline
