@@ -70,13 +70,20 @@ class Sides:
         elif self.is_test(path) or path in self._set_up_files:
             self.tests.append(path)
         elif parts := self._split(path):
-            old, new = self._parts[path] = parts
-            self.tests += [path] if old.tests != new.tests else []
-            self.set_up += [path] if old.tests != new.tests and not path.endswith(".rs") else []
-            self.code += [path] if old.code != new.code else []
+            self._sort_parts(path, *parts)
         elif not matches(path, PROSE):
             self.code.append(path)
-            self.set_up += [path] if is_called and self._may_be_a_check(path) else []
+            if is_called and self._may_be_a_check(path):
+                self.set_up.append(path)
+
+    def _sort_parts(self, path: str, old: Parts, new: Parts) -> None:
+        self._parts[path] = (old, new)
+        if old.code != new.code:
+            self.code.append(path)
+        if old.tests != new.tests:
+            self.tests.append(path)
+            if not path.endswith(".rs"):
+                self.set_up.append(path)
 
     @cached_property
     def _added(self) -> list[str]:
@@ -129,7 +136,8 @@ class Sides:
     def with_old(self, paths: Collection[str]) -> str:
         """A commit with the new code, and the test side of these files as it was."""
         files = {path: self._joined(path, new_code=True) for path in sorted(paths)}
-        files |= self._listing_none_of(paths) if paths else {}
+        if paths:
+            files |= self._listing_none_of(paths)
         return self.versions.mixed(self.versions.new, self.versions.old, files)
 
     def old_code_with_new_tests(self) -> str:
