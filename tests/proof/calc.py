@@ -16,6 +16,10 @@ class Calc(unittest.TestCase):
     def test_half(self):
         self.assertEqual(calc.half(3), 1.5)
 """
+FROM_DATA = TESTS.replace("1.5)", "float(open('testdata/half').read()))")
+WITH_DATA = {"test_calc.py": FROM_DATA, "testdata/half": "1.5"}
+SCRIPT = "set -e\npython3 -c 'import calc; assert calc.half(3) == 1.5'\n"
+NEW_LINE = "python3 -c 'import calc; calc.double'\n"
 UNITTEST = "python3 -m unittest"
 BREAK = "sed -i 's|a / 2|a // 2|' calc.py"
 AGREE = "sed -i 's/1.5)/1)/' test_calc.py"

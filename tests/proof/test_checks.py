@@ -13,6 +13,7 @@ from .calc import (
     SKIP,
     TESTS,
     UNITTEST,
+    WITH_DATA,
     append,
     built,
     method,
@@ -20,8 +21,6 @@ from .calc import (
     verdict,
 )
 
-FROM_DATA = TESTS.replace("1.5)", "float(open('testdata/half').read()))")
-WITH_DATA = {"test_calc.py": FROM_DATA, "testdata/half": "1.5"}
 PATCH = "import calc\ncalc.half = lambda a: a / 2\n"
 
 

@@ -2,10 +2,7 @@
 
 import pytest
 
-from .calc import AGREE, BREAK, DOUBLE, TESTS, UNITTEST, append, built, method, set_up, verdict
-
-SCRIPT = "set -e\npython3 -c 'import calc; assert calc.half(3) == 1.5'\n"
-NEW_LINE = "python3 -c 'import calc; calc.double'\n"
+from .calc import AGREE, BREAK, DOUBLE, NEW_LINE, SCRIPT, TESTS, UNITTEST, append, built, method, set_up, verdict
 
 
 @pytest.mark.parametrize(
