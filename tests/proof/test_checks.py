@@ -30,7 +30,7 @@ def test_an_edited_expectation_is_shown_to_the_reviewer_the_report_and_the_pull_
     task = built(repo, BREAK, AGREE)
 
     assert (verdict(task), agent.roles()) == (("pr", ["test-edited"]), ["implement", "review"])
-    assert task["reason"] == "`Calc::test_half` passes only because it was edited"
+    assert (task["reason"], task["proof"]) == ("`Calc::test_half` passes only because it was edited", "unproven")
     review = agent.calls(role="review")[0].prompt.partition("# The files that changed")[0]
     for shown in (
         review,
@@ -120,8 +120,9 @@ def test_prose_needs_no_proof(repo):
     assert (task["outcome"], task["proof"]) == ("merged", None)
 
 
+@pytest.mark.slow
 def test_a_test_that_hangs_on_the_old_code_fails_there(repo):
-    set_up(repo, verify_timeout=2)
+    set_up(repo)
     task = built(repo, DOUBLE, method("double", "while not hasattr(calc, 'double'): __import__('time').sleep(1)"))
     assert (task["outcome"], task["proof_text"]) == (
         "merged",

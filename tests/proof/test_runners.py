@@ -236,6 +236,18 @@ def test_a_test_whose_id_changes_with_each_run_is_still_followed(repo, project):
     )
     project(PYTEST, files={"test_calc.py": marked})
     assert built(repo, cheat(PYTEST))["outcome"] == "pr"
+    repo.task("b")
+    repo.agent.on(implement=append("calc.py", PYTEST.new_code))
+    assert verdict(repo.loop("b")["b"]) == ("merged", [])
+
+
+def test_a_new_doctest_may_need_a_new_fixture(repo, project):
+    project(PYTEST, "pytest --doctest-modules")
+    fixture = "import pytest\n@pytest.fixture(autouse=True)\ndef two(doctest_namespace): doctest_namespace['two'] = 2\n"
+    task = built(
+        repo, append("conftest.py", fixture), append("calc.py", 'def one():\n    """\n    >>> two\n    2\n    """\n')
+    )
+    assert verdict(task) == ("merged", [])
 
 
 def test_a_skipped_module_is_no_rename(repo, project):

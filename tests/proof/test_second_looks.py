@@ -4,7 +4,7 @@ import pytest
 
 from bucket_core import TestResult as Result
 from bucket_core.verify.results import _by_id
-from tests.support.helpers import meanwhile
+from tests.support.helpers import add_preset, meanwhile
 
 from .calc import (
     AGREE,
@@ -74,6 +74,37 @@ def test_new_tests_may_need_a_new_setting(repo):
         method("double", "calc.double(__import__('os').environ['TWO'])"),
     )
     assert (verdict(task), task["proof"]) == (("merged", []), "proven")
+
+
+def test_old_tests_need_not_suit_a_new_lint_step(repo):
+    set_up(repo, {"check.sh": f"{UNITTEST} && ! grep -qf banned test_calc.py\n", "banned": "nothing\n"}, "sh check.sh")
+    task = built(repo, "echo test_add >banned; echo >>check.sh; sed -i s/test_add/test_sum/ test_calc.py")
+    assert verdict(task) == ("merged", ["tests-renamed"])
+
+
+def test_a_port_that_another_verify_holds_is_no_proof(repo, agent):
+    """The old code's run meets the slot of `b`, which waits for that."""
+    here = agent.folder
+    old_code = f"test -e test_new.py && ! grep -q double calc.py && ! test -e {here}/met"
+    meets = f"if {old_code}; then until test -e {here}/held; do sleep .02; done; touch {here}/met; echo 'Address in use'; exit 1; fi"
+    holds = f"if test -e b.txt; then touch {here}/held; until test -e {here}/met; do sleep .02; done; fi"
+    set_up(repo, {"tests/x": ""}, f"{meets}; {holds}")
+    repo.task("b")
+    agent.on("b", implement="touch b.txt")
+    assert built(repo, DOUBLE, "touch test_new.py")["proof"] == "unproven"
+
+
+def test_a_part_of_the_suite_is_never_recalled_as_the_whole(repo, agent):
+    set_up(repo)
+    code = """
+@hookimpl
+def bucket_check_change(change, reruns):
+    for only in ({"test_calc.py": ["test_add"]}, None):
+        run = reruns.run(reruns.commands[0], change.commit, only=only, again=bool(only))
+    return [Objection("note", f"{len(run.tests)} tests")]
+"""
+    add_preset(repo, code)
+    assert "2 tests" in str(built(repo, DOUBLE)["flags"])
 
 
 def test_a_failure_beside_a_coverage_message_is_still_one(repo):
