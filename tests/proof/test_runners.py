@@ -241,6 +241,13 @@ def test_a_test_whose_id_changes_with_each_run_is_still_followed(repo, project):
     assert verdict(repo.loop("b")["b"]) == ("merged", [])
 
 
+def test_a_case_that_comes_from_the_code_may_go(repo, project):
+    cases = "import calc, pytest\n@pytest.mark.parametrize('n', calc.SIZES)\ndef test_size(n): pass\n"
+    project(PYTEST, files={"calc.py": CODE + "SIZES = [1, 2]\n", "test_sizes.py": cases})
+    task = built(repo, append("calc.py", "SIZES = [1]" + PYTEST.new_code), append("test_calc.py", PYTEST.new_test))
+    assert verdict(task) == ("merged", [])
+
+
 def test_a_new_doctest_may_need_a_new_fixture(repo, project):
     project(PYTEST, "pytest --doctest-modules")
     fixture = "import pytest\n@pytest.fixture(autouse=True)\ndef two(doctest_namespace): doctest_namespace['two'] = 2\n"
