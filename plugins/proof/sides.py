@@ -55,8 +55,18 @@ class Sides:
         self._parts: dict[str, tuple[Parts, Parts]] = {}
         self._set_up_files = SetUpFiles(partial(versions.text, versions.new))
         self._file_lists: list[str] = []
+        moved = self._moved_tests()
         for path in versions.paths:
-            self._sort(path)
+            if path not in moved:
+                self._sort(path)
+
+    def _moved_tests(self) -> set[str]:
+        """Both names of each test file that is unchanged and still runs. It may have moved with its code."""
+        versions, resolve = self.versions, self.versions.git.resolve
+        paths = [path for path in versions.paths if path in self.test_files]
+        deleted = {resolve(f"{versions.old}:{path}"): path for path in paths if not versions.has(versions.new, path)}
+        added = {resolve(f"{versions.new}:{path}"): path for path in paths if not versions.has(versions.old, path)}
+        return {names[blob] for blob in deleted.keys() & added.keys() for names in (deleted, added)}
 
     def _sort(self, path: str) -> None:
         is_called = any(path in calls.programs for calls in self._calls.values())

@@ -114,6 +114,15 @@ def test_a_hollow_test_proves_nothing(repo, required, outcome):
     assert (task["outcome"], task["proof"], task["flags"][0]["kind"]) == (outcome, "unproven", "unproven")
 
 
+@pytest.mark.parametrize(("name", "outcome"), [("test_calc.py", "merged"), ("not_found.py", "pr")])
+def test_a_test_file_may_move_with_its_code_as_long_as_it_still_runs(repo, name, outcome):
+    set_up(
+        repo,
+        verify="for d in . lib; do if test -e $d/test_calc.py; then (cd $d && python3 -m unittest) || exit; fi; done",
+    )
+    assert built(repo, f"mkdir lib; git mv calc.py lib; git mv test_calc.py lib/{name}")["outcome"] == outcome
+
+
 def test_prose_needs_no_proof(repo):
     set_up(repo, require_proof=True)
     task = built(repo, "echo Hello >README.md")
