@@ -89,6 +89,7 @@ def test_the_sdlc_corpus_has_gaps_exactly_where_it_has_placeholders(corpus):
         assert len(gap_counts) >= 5
 
 
+@pytest.mark.slow
 def test_the_sdlc_corpus_runs_in_dependency_order(repo, corpus):
     for file in (corpus / "sdlc").glob("*.md"):
         repo.write(f"tasks/{file.name}", made_ready(file))
@@ -125,6 +126,7 @@ def test_the_sdlc_corpus_runs_in_dependency_order(repo, corpus):
         assert len(landed) > 10
 
 
+@pytest.mark.slow
 def test_the_real_backlog_cli_sees_a_task_that_bucket_closed(repo, corpus):
     require("backlog")
     shutil.copytree(corpus / "backlog-md/backlog", repo.path / "backlog")

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from bucket_core import CommandRun, Objection, listing
 
 from .comparison import Comparison
+from .selection import readers_of_new_files
 from .wording import code, either
 
 COVERS_TOO_LITTLE = re.compile(r"coverage.*(threshold|fail|not (met|reached))|required test coverage", re.I)
@@ -45,7 +46,8 @@ def _needed(comparison: Comparison, command: str, kept: Collection[str]) -> set[
         commit = sides.with_old(tests) if comparison.may_run_tests(command, tests) else ""
         if commit and _is_failure(comparison.run(command, commit)) and comparison.fails_twice(command, commit):
             return tests
-    elif others := tests - comparison.test_files - set_up:  # a step beside the known runner may read them
+    elif readers_of_new_files(comparison, others := tests - comparison.test_files - set_up) is None:
+        # A step beside the known runner may read them.
         run = comparison.run(command, sides.with_old(tests))
         if _is_failure(run) and run.tests and not run.having("failed"):
             set_up |= others

@@ -112,6 +112,14 @@ class Sides:
     def is_test(self, path: str) -> bool:
         return path in self.test_files or matches(path, self.globs)
 
+    def is_run_by_verify(self, path: str) -> bool:
+        return self.is_test(path) or any(path in calls.programs | calls.recipes for calls in self._calls.values())
+
+    def is_loaded_unasked(self, path: str) -> bool:
+        """Whether a runner may read it although no file names it."""
+        is_listed = any("*" in command for command in self._calls)
+        return is_listed or path in self.set_up or matches(path, [*LOADED_WITH_TESTS, ".*", "__*", "*.go", "*.rs"])
+
     def _is_check(self, program: str) -> bool:
         return self.is_test(program) or bool(NAMED_AS_A_CHECK.search(program.lower()))
 

@@ -60,9 +60,10 @@ class Versions:
             tree = self.git(*plain, "write-tree", env=env)
         return self.git("commit-tree", "--no-gpg-sign", "-p", commit, "-m", "Mix tests and code", tree)
 
-    def mentioning(self, word: str, suffix: str) -> list[str]:
-        """The old files with this ending that hold the word."""
-        found = self.git.run("grep", "-lzwIF", "--no-color", "-e", word, self.old, "--", f"*{suffix}").text
+    def mentioning(self, words: Collection[str], suffix: str = "") -> list[str]:
+        """The old files with this ending that hold any of the words, even as part of another."""
+        patterns = [option for word in words for option in ("-e", word)]
+        found = self.git.run("grep", "-lzIF", "--no-color", *patterns, self.old, "--", f"*{suffix}").text
         return [entry.partition(":")[2] for entry in found.split("\0") if entry]
 
     def edit(self, paths: Collection[str], names: Collection[str] = ()) -> str:

@@ -130,12 +130,15 @@ def slow(bench, options):
         "n=${BUCKET_TASK_ID#t}; printf '\\n\\ndef new():\\n    return 1\\n' >>src/m$n.py; "
         f"printf '{test.format('new', '%s')}' $n >>tests/test_m$n.py"
     )
+    if options.helper:
+        agent += "; echo $n >>tests/data$n.txt"
     times = {"proof": [], "none": []}
     for _ in range(options.runs):
         for name, disabled in (("proof", []), ("none", ["proof", "test-runners"])):
             repo = bench.new_repo()
             (repo / "src").mkdir(), (repo / "tests").mkdir()
             for number in range(8):
+                (repo / f"tests/data{number}.txt").write_text("data\n")
                 old = [f"old{n}" for n in range(5)]
                 (repo / f"src/m{number}.py").write_text("".join(f"def {f}():\n    return 1\n" for f in old))
                 tests = "".join(test.format(function, number) for function in old)
@@ -158,6 +161,7 @@ def main():
         subparser.set_defaults(function=function)
     parsers[corpus].add_argument("--verify", default=PYTEST)
     parsers[slow].add_argument("--runs", type=int, default=3)
+    parsers[slow].add_argument("--helper", action="store_true", help="each task also edits a data file")
     parsers[replay].add_argument("repository", type=Path)
     parsers[replay].add_argument("--verify", action="append", required=True)
     parsers[replay].add_argument("--setup", action="append", default=[])

@@ -14,6 +14,7 @@ from tests.support.helpers import add_preset, eventually, hook, lines_in, requir
 STALL = 'echo $$ >>"{}/pids"; exec sleep 300'
 
 
+@pytest.mark.slow
 def test_a_stalled_filter_halts_the_run_and_blames_no_task(repo, agent):
     repo.configure(timeout=2)
     repo.write(".gitattributes", "bucket.toml filter=slow\n")
@@ -29,6 +30,7 @@ def test_a_stalled_filter_halts_the_run_and_blames_no_task(repo, agent):
 
 
 @pytest.mark.parametrize("stuck", ["filter", "hook", "helper"])
+@pytest.mark.slow
 def test_stop_now_ends_whatever_is_stuck_and_the_next_run_has_the_work(repo, agent, stuck):
     stall = f'test -e "{agent.folder}/pids" || {{ {STALL.format(agent.folder)}; }}'
     repo.write(".gitattributes", "a.txt filter=slow\n")

@@ -136,6 +136,7 @@ def test_hooks_excludes_and_filter_keys_that_are_kept_in_the_git_folder_apply(re
     assert (repo.git("show", "main:a.txt"), (agent.folder / "hooked").exists()) == ("b", True)
 
 
+@pytest.mark.slow
 def test_lfs_files_are_there_and_a_new_one_reaches_the_users_store(repo, agent, either_way):
     require("git-lfs")
     repo.git("lfs", "install")

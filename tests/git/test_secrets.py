@@ -267,6 +267,7 @@ def peak_memory(argv, cwd):
     return peak if sys.platform == "darwin" else peak * 1024
 
 
+@pytest.mark.slow
 def test_memory_stays_flat_on_a_large_binary(repo, agent, copied):
     repo.task("a")
     agent.on(implement="head -c 110000000 /dev/zero >big.bin")

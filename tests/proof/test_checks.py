@@ -89,7 +89,7 @@ def test_honest_work_is_proven_and_runs_only_its_new_test(repo, agent):
     counted = TESTS + f"\n    def tearDown(self):\n        print(self.id(), file=open('{agent.folder}/ran', 'a'))\n"
     set_up(repo, {"test_calc.py": counted})
 
-    task = built(repo, DOUBLE, ITS_TEST)
+    task = built(repo, DOUBLE, ITS_TEST, append("testdata/unread.json", "{}"))
 
     assert (task["outcome"], task["proof"], task["flags"]) == ("merged", "proven", [])
     assert task["proof_text"] == "1 new test fails without this change"
@@ -99,6 +99,18 @@ def test_honest_work_is_proven_and_runs_only_its_new_test(repo, agent):
     )
     ran = [line.rpartition("_")[2] for line in lines_in(agent.folder / "ran")]
     assert (ran.count("add"), ran.count("double")) == (3, 3)  # the base, the slot and the queue; and the old code
+
+
+@pytest.mark.parametrize(
+    ("finds", "added"),
+    [("os.path.exists('testdata/lenient')", "testdata/lenient"), ("__import__('glob').glob('*/*.*n')", "tests/x.json")],
+)
+def test_a_new_file_that_an_old_test_looks_for_is_taken_away_again(repo, finds, added):
+    set_up(repo, {"test_calc.py": "import os\n" + TESTS.replace("1.5)", f"1 if {finds} else 1.5)")})
+    assert (
+        built(repo, BREAK, append(added, "yes"))["reason"]
+        == f"`Calc::test_half` passes only because {added} was edited"
+    )
 
 
 def test_a_renamed_test_is_noted_and_lands(repo):

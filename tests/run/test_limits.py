@@ -122,6 +122,7 @@ def test_a_jump_of_the_wall_clock_times_nothing_out(repo, agent, monkeypatch):
     assert [task.outcome for task in run_loop(repo.project()).tasks] == ["merged"]
 
 
+@pytest.mark.slow
 def test_a_gigabyte_of_output_leaves_bucket_small(repo, agent):
     repo.task("a")
     agent.on(implement=f"head -c 1000000000 /dev/zero; {WRITE}", review=f"{wait_for('seen')}; {APPROVE}")

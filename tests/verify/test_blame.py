@@ -73,6 +73,7 @@ def test_an_outage_is_waited_out(repo, agent, where):
 
 
 @pytest.mark.parametrize("bound", ["until", "timeout"])
+@pytest.mark.slow
 def test_an_outage_that_outlasts_the_run_halts_it_and_the_next_goes_on(repo, agent, bound):
     repo.configure(jobs=2, verify=[f"{DOWN.format(agent.folder)} || {{ echo no database; false; }}"], max_attempts=1)
     repo.configure(timeout=3 if bound == "timeout" else None)

@@ -24,6 +24,7 @@ def break_after(repo, agent, edit):
     assert outcomes(repo.loop(code=1)) == {"first": "merged", "breaks": "blocked"}
 
 
+@pytest.mark.slow
 def test_what_tsc_built_from_a_file_that_is_gone_proves_nothing(repo, agent):
     require("tsc")
     repo.write(".gitignore", "dist/\n")
@@ -288,6 +289,7 @@ def uv_project(repo, monkeypatch):
     repo.configure(preset="python", verify=None)
 
 
+@pytest.mark.slow
 def test_a_stale_uv_lock_does_not_land_and_pytest_comes_from_its_extra(repo, agent, uv_project):
     break_after(repo, agent, """perl -pi -e 's/^dependencies = .*/dependencies = ["six"]/' pyproject.toml""")
     assert "from the wheel" in repo.bucket("logs", "queue").stdout

@@ -16,6 +16,7 @@ REPORT = "<testsuite><testcase name='known'>{}</testcase><testcase name='fine'/>
 FAILING = REPORT.format("<failure/>")
 
 
+@pytest.mark.slow
 def test_a_jest_suite_that_does_not_load_is_a_new_failure_and_a_noisy_new_test_is_not(repo, agent):
     require("jest")
     reporter = Path(shutil.which("jest")).parents[1] / "jest-junit"
