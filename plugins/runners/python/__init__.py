@@ -1,1 +1,1 @@
-"""These files are copied onto the `PYTHONPATH` of a project's own Python, which may be as old as 3.7."""
+"""These files run inside a project's own Python, which may be as old as 3.8."""
