@@ -11,7 +11,7 @@ from ..model.job import Job
 from ..model.results import Result
 from ..model.testing import CommandRun, Rerun, Selection
 from .blame import SURROUNDINGS
-from .verifier import BASE, Verifier
+from .verifier import Verifier
 
 
 class WorktreeReruns:
@@ -23,7 +23,7 @@ class WorktreeReruns:
         self._verifier, self._job, self._run = verifier, job, run
         self._checks = {check.run: check for check in job.checks}
         self.git, self.plan_commits = verifier.host.git, frozenset(plan_commits)
-        shared = job.checks if job.detect else verifier.host.project.checks(BASE) or ()
+        shared = verifier.shared(job.checks, job.detect)
         self.commands = [command for command, check in self._checks.items() if check in shared]
         self.own_commands = [command for command in self._checks if command not in self.commands]
 

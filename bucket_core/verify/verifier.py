@@ -102,7 +102,7 @@ class Verifier:
         tip = self.base.tip()
         if self._known_base and not again and self.same_code(self._known_base, tip):
             return False
-        result = self._verify_base(tip, tuple((check, "") for check in self._shared(checks, detect)), detect)
+        result = self._verify_base(tip, tuple((check, "") for check in self.shared(checks, detect)), detect)
         if result.failure and not self.allow_red:
             self.host.check_disk()
             advice = WAYS_ON + CONFINED if self.host.config.sandbox else WAYS_ON
@@ -114,7 +114,7 @@ class Verifier:
             self.host.notice(f"{failing} test(s) already fail on the base and are tolerated; new failures block")
         return True
 
-    def _shared(self, checks: Sequence[Check], detect: bool) -> list[Check]:
+    def shared(self, checks: Sequence[Check], detect: bool) -> list[Check]:
         """A command that a plugin gives for one task alone is expected to fail until that task is built."""
         shared = checks if detect else self.host.project.checks(BASE) or ()
         return [check for check in checks if check in shared]
@@ -138,7 +138,7 @@ class Verifier:
     def control_for(self, checks: Sequence[Check], detect: bool) -> Control | None:
         """What to run in order to learn whether the surroundings are at fault."""
         green = self._green
-        passed = tuple(check for check in self._shared(checks, detect) if check in green.checks)
+        passed = tuple(check for check in self.shared(checks, detect) if check in green.checks)
         return Control(green.commit, passed) if green.commit and (passed or self.host.config.setup) else None
 
     def recheck_base(self, checks: Sequence[Check], detect: bool) -> None:

@@ -90,12 +90,3 @@ class Comparison:
             old, new = (self.versions.text(commit, path) for commit in (self.versions.old, self.versions.new))
             self._edits[path] = compare(old, new)
         return self._edits[path]
-
-
-def function_of(test: TestResult) -> str:
-    return test.name.partition("[")[0].rpartition("::")[2]
-
-
-def family_of(test: TestResult) -> tuple[str, str]:
-    """What the cases of one test share. Their own names may differ from run to run."""
-    return test.file, test.name.partition("/" if test.file.endswith(".go") else "[")[0]

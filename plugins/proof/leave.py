@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from bucket_core import Objection, Task, TestResult, matches
 
+from .names import function_of
 from .versions import Versions
 
 
@@ -24,7 +25,7 @@ class Leave:
         """Of a test whose file is not known, all that can be asked is whether each `edited` file is covered."""
         if not test.file:
             return self.given is True or (bool(edited) and all(map(self.covers_file, edited)))
-        word = test.name.partition("[")[0].rpartition("::")[2].rpartition(" > ")[2]
+        word = function_of(test).rpartition(" > ")[2]
         return self.covers_file(test.file) or (bool(word) and self._plan_wrote(test.file, word))
 
     def _plan_wrote(self, path: str, word: str = "") -> bool:

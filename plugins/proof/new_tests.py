@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from bucket_core import CommandRun, Objection, Selection, TestResult
 
-from .comparison import Comparison, function_of
+from .comparison import Comparison
+from .names import function_of
 from .parts import TEST_MODULE
 from .selection import new_tests_concerned
 from .wording import code, counted, either, named

@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterator
 
 from bucket_core import CommandRun, Objection, TestResult, listing
 
-from .comparison import Comparison, family_of, function_of
+from .comparison import Comparison
 from .exit_codes import by_exit_code
+from .names import family_of, function_of
 from .selection import old_tests_concerned
 from .wording import either, named
 

@@ -9,7 +9,8 @@ from pathlib import PurePosixPath
 
 from bucket_core import CommandRun
 
-from .comparison import Comparison, function_of
+from .comparison import Comparison
+from .names import function_of
 
 MOST_NEW_FILES = 100
 LISTINGS = ("glob", "Glob", "listdir", "iterdir", "scandir", "walk", "Walk", "readdir", "ReadDir", "read_dir", "/*")

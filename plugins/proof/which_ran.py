@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterable, Iterator
 
 from bucket_core import Objection, TestResult
 
-from .comparison import Comparison, family_of, function_of
+from .comparison import Comparison
+from .names import family_of, function_of
 from .wording import code, counted, either, named
 
 MAY_SKIP = re.compile(r"^\+.*(\.(skip|Skip|runIf)\w*|\bskip:|skip(If|Unless|Test)\b|SkipTest|importorskip)", re.M)
