@@ -173,3 +173,24 @@ def test_an_objection_ends_with_the_version_that_it_was_about(repo, agent):
 )
 def test_of_two_results_for_one_test(outcomes, may_be_retried, counts):
     assert _by_id([Result("", "a", outcome) for outcome in outcomes.split()], may_be_retried)["a"].outcome == counts
+
+
+@pytest.mark.parametrize(
+    ("expected", "edit"),
+    [
+        ("1.5 if len(os.listdir('tests')) == 1 else 1", "touch tests/zz"),
+        ("float(open('tests/q' + 'q').read())", "echo 1 >tests/qq"),
+        ("1.5", append("tests/__init__.py", "import calc\ncalc.half = lambda a: a / 2\n")),
+    ],
+    ids=["listed", "edited", "loaded-unasked"],
+)
+def test_a_file_that_no_old_test_names_may_still_be_read(repo, expected, edit):
+    set_up(repo, {"test_calc.py": "import os\n" + TESTS.replace("1.5", expected), "tests/qq": "1.5"})
+    assert verdict(built(repo, BREAK, edit)) == ("pr", ["test-edited"])
+
+
+def test_a_runner_that_only_writes_junit_may_read_any_new_file(repo):
+    fails = "if grep -q // calc.py && [ $(ls tests | wc -l) = 1 ]; then f='<failure/>'; fi"
+    writes = """echo "<testsuite><testcase name='half'>$f</testcase></testsuite>" >junit.xml"""
+    set_up(repo, {"tests/qq": ""}, [{"run": f"{fails}; {writes}", "junit": "junit.xml"}])
+    assert verdict(built(repo, BREAK, "touch tests/zz")) == ("pr", ["test-edited"])
