@@ -51,6 +51,7 @@ if TYPE_CHECKING:
     from .model.agent import Meters as Meters
     from .model.agent import Trial as Trial
     from .model.change import Change as Change
+    from .model.change import ChangedFile as ChangedFile
     from .model.change import Objection as Objection
     from .model.config import Argv as Argv
     from .model.config import Config as Config
@@ -135,7 +136,7 @@ _HOMES = {
     "git.shell": "log_path",
     "hookspecs": "hookimpl hookspec",
     "model.agent": "AgentRequest AgentResult Command Completed Failure Meters Trial",
-    "model.change": "Change Objection",
+    "model.change": "Change ChangedFile Objection",
     "model.config": "Argv Config Duration Lines Table complaints",
     "model.events": (
         "AgentAction Event Notice PhaseFinished PhaseStarted Planned RunFinished RunStarted TaskChanged TaskFinished"

@@ -5,20 +5,38 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
+from ..rules.patches import TOO_LARGE
 from ..system.git import LARGE_FILE, PLAIN_DIFF, Git, Merged, literal
 
 
 def difference(git: Git, onto: str, tip: str) -> tuple[list[str], str]:
     """The paths and the patch of exactly what `tip` adds since it forked from `onto`."""
-    options = ("-z", "--raw", "-p", "--src-prefix=a/", "--dst-prefix=b/", "--submodule=short", *PLAIN_DIFF)
+    return _diff(git, onto, tip, f"{onto}...{tip}")
+
+
+def patch_with_renames(git: Git, old: str, new: str) -> str:
+    """From one commit or tree to another, as a person would want to read it."""
+    return _diff(git, old, new, f"{old}..{new}", "--find-renames")[1]
+
+
+def _diff(git: Git, old: str, new: str, span: str, *more: str) -> tuple[list[str], str]:
+    options = ("-z", "--raw", "-p", "--src-prefix=a/", "--dst-prefix=b/", "--submodule=short", *PLAIN_DIFF, *more)
     # Git reads a new file whole, only to say that it is binary.
-    large = [path for path in git.changed(onto, tip) if any(git.size(f"{c}:{path}") > LARGE_FILE for c in (onto, tip))]
-    span, left_out = f"{onto}...{tip}", [f":(exclude,literal){path}" for path in large]
+    large = [path for path in git.changed(old, new) if any(git.size(f"{c}:{path}") > LARGE_FILE for c in (old, new))]
+    left_out = [f":(exclude,literal){path}" for path in large]
     listing, _, patch = git("diff", *options, span, "--", *left_out).partition("\0\0")
     if large:
         large = git("diff", "-z", "--name-only", *PLAIN_DIFF, span, "--", *literal(large)).split("\0")[:-1]
-    stubs = [f"diff --git a/{path} b/{path}\nThis file is too large to show." for path in large]
+    stubs = [_stub(git, old, new, path) for path in large]
     return sorted([*listing.split("\0")[1::2], *large], key=os.fsencode), "\n".join(filter(None, [patch, *stubs]))
+
+
+def _stub(git: Git, old: str, new: str, path: str) -> str:
+    lines = [f"diff --git a/{path} b/{path}"]
+    lines += [
+        f"{word} file mode 100644" for word, c in (("new", old), ("deleted", new)) if not git.resolve(f"{c}:{path}")
+    ]
+    return "\n".join([*lines, TOO_LARGE])
 
 
 def applied(git: Git, start: str, end: str, onto: str) -> Merged:

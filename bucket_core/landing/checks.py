@@ -8,11 +8,13 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 from ..git.host import Host
+from ..git.merges import patch_with_renames
 from ..model.change import Change, Objection
 from ..model.job import Assignment
 from ..model.reruns import Reruns
 from ..model.results import Checked, Weighed
 from ..project.blame import is_wrapper
+from ..rules.patches import files_in
 from ..rules.review_patch import for_review, large_files
 from ..system.globs import matches
 
@@ -26,10 +28,16 @@ class ChangeChecker:
 
     def check(self, assignment: Assignment, paths: list[str], patch: str, base: str = "", commit: str = "") -> Checked:
         task_files = [path for path in paths if matches(path, self.task_paths)]
-        change = Change(assignment.task, list(paths), patch, task_files, assignment.state.attempt.summary, base, commit)
+        files, summary = files_in(patch), assignment.state.attempt.summary
+        generated = self._marked_generated(large_files(files))
+        if {"added", "deleted"} <= {file.status for file in files}:
+            git = self.host.git
+            files = files_in(patch_with_renames(git, git("merge-base", base, commit), commit))
+        files = [file._replace(is_generated=True) if file.path in generated else file for file in files]
+        change = Change(assignment.task, list(paths), patch, task_files, summary, base, commit, files)
         with self._lock:
             objections = self._ask(change, None)
-        patch = for_review(patch, self._marked_generated(large_files(patch)), f"git diff {base}...{commit}")
+        patch = for_review(patch, generated, f"git diff {base}...{commit}")
         return Checked(tuple(paths), objections, patch, change)
 
     def weigh(self, change: Change, reruns: Reruns) -> Weighed:

@@ -3,13 +3,30 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from .task import Task
 
 Action = Literal["note", "fix", "pr", "block"]
 ACTIONS: tuple[Action, ...] = get_args(Action)
 PROVEN, UNPROVEN = "proven", "unproven"
+Status = Literal["added", "edited", "deleted", "renamed"]
+
+
+class ChangedFile(NamedTuple):
+    """One file's part of a diff."""
+
+    path: str
+    status: Status
+    added: int
+    removed: int
+    """Lines."""
+    old_path: str
+    """The same as `path`, unless it was renamed."""
+    is_binary: bool
+    is_generated: bool
+    """By its name or its first lines, as a lock file is."""
+    patch: str
 
 
 @dataclass(frozen=True)
@@ -28,6 +45,8 @@ class Change:
     base: str = ""
     commit: str = ""
     """`git diff base...commit` gives `patch`. Both are empty where `ask` builds in place."""
+    files: list[ChangedFile] = field(default_factory=list, repr=False)
+    """The diff file by file, with renames found. Empty where `ask` builds in place."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from .message import Style
 from .review import Review
 from .state import PullRequest
 from .task import Gap, Task
-from .testing import CommandRun
+from .testing import CommandRun, TestCounts
 
 
 class Position(NamedTuple):
@@ -97,6 +97,8 @@ class Green(Result):
     """Verify passed in the slot."""
 
     runs: Mapping[str, CommandRun] = field(default_factory=dict, repr=False)
+    failed_first: str = ""
+    """How its first try failed, if it took a second."""
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,7 @@ class Weighed(Result):
     """The checks that come after verify have had their say."""
 
     objections: tuple[Objection, ...] = ()
+    tests: TestCounts | None = None
 
 
 @dataclass(frozen=True)

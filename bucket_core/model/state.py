@@ -9,6 +9,7 @@ from ..system.text import printable
 from .change import PROVEN, UNPROVEN, Action, Objection
 from .config import Config
 from .review import Review
+from .testing import TestCounts
 
 
 class Stage(StrEnum):
@@ -64,6 +65,15 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Size:
+    """Of a change. A renamed file counts once, and only with the lines that differ."""
+
+    files: int
+    added: int
+    removed: int
+
+
+@dataclass(frozen=True)
 class Attempt:
     spec: str = ""
     """The digest of the spec as it was last read."""
@@ -112,6 +122,8 @@ class Attempt:
     paths: tuple[str, ...] = ()
     paths_of: str = ""
     """The change that was found to touch them."""
+    size: Size | None = None
+    tests: TestCounts | None = None
     objections: tuple[Objection, ...] = ()
     after_verify: tuple[Objection, ...] = ()
     """The objections of the checks that come after verify."""
@@ -218,6 +230,8 @@ class TaskState:
     """An earlier landing of this id that no longer counts."""
     incidents: tuple[Objection, ...] = ()
     """What happened beside its change, in any attempt, that a person should know of."""
+    setbacks: tuple[str, ...] = ()
+    """What went wrong on its way, in any attempt: a line for each."""
 
     @property
     def failed_builds(self) -> int:

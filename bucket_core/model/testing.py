@@ -47,6 +47,16 @@ class CommandRun:
         return {name for name, test in self.tests.items() if test.outcome in outcomes}
 
 
+@dataclass(frozen=True)
+class TestCounts:
+    """How many tests ran and were not skipped, without a change and with it."""
+
+    __test__ = False
+
+    before: int | None
+    after: int
+
+
 @dataclass
 class Reporting:
     """One verify command, as a `TestRunner` sees it."""

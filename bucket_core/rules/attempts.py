@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..model import results
+from ..model.change import ChangedFile
 from ..model.report import Outcome
-from ..model.state import UNKNOWN_SPEC, Attempt, Ending, Policy, Stage, TaskState
+from ..model.state import UNKNOWN_SPEC, Attempt, Ending, Policy, Size, Stage, TaskState
 from ..model.task import AUTONOMOUS, BLOCKED, DONE, REVIEW
 from ..system.text import ends_of, money
 from . import delivery
@@ -144,16 +145,23 @@ def checked(state: TaskState, result: results.Checked, policy: Policy) -> Move:
     if attempt.paths_of == attempt.change and not set(paths) <= set(attempt.paths):
         attempt = replace(attempt, approved=None)  # the base has moved so that it brings in files that nobody saw
     attempt = replace(attempt, paths=paths, paths_of=attempt.change, objections=result.objections, checked=None)
+    attempt = replace(attempt, size=_size(result.change.files if result.change else []))
     if attempt.weighed != for_commands(attempt):
-        attempt = replace(attempt, after_verify=())
+        attempt = replace(attempt, after_verify=(), tests=None)
     if move := _heed(replace(state, attempt=attempt), policy):
         return move
     return _proceed(state, replace(attempt, checked=for_change(attempt)), policy)
 
 
+def _size(files: list[ChangedFile]) -> Size | None:
+    if not files:
+        return None
+    return Size(len({file.path for file in files}), sum(f.added for f in files), sum(f.removed for f in files))
+
+
 def weighed(state: TaskState, result: results.Weighed, policy: Policy) -> Move:
     new = (found for found in result.objections if found not in state.attempt.objections)  # a wrapper is asked twice
-    attempt = replace(state.attempt, after_verify=tuple(new))
+    attempt = replace(state.attempt, after_verify=tuple(new), tests=result.tests)
     if move := _heed(replace(state, attempt=attempt), policy):
         return move
     return _proceed(state, replace(attempt, weighed=for_commands(attempt)), policy)

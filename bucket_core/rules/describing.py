@@ -11,7 +11,7 @@ from ..model.task import Task
 from ..system.globs import matches
 from ..system.text import one_line
 from .messages import CONVENTIONAL, KINDS, NO_EXAMPLE, TRAILER, WIDTH, wrapped
-from .readiness import CRITERIA, GOAL
+from .readiness import GOAL, criteria_in
 from .spec import NOTE, Spec
 
 LONGEST_BODY, LONGEST_REASON, MOST_CRITERIA = 4000, 600, 8
@@ -95,8 +95,7 @@ def _why(task: Task) -> str:
         paragraph = f"{sentences}." if stop else one_line(paragraph, LONGEST_REASON)
     if paragraph.rstrip(".").lower() not in ("", task.title.rstrip(".").lower()):
         return wrapped(paragraph)
-    criteria = spec.find(*CRITERIA)  # the goal only repeats the subject
-    items = re.findall(r"^(?:[-*+]|\d+[.)]) +(?:\[[ xX]\] +)?(.+)", criteria.text if criteria else "", re.M)
+    items = criteria_in(spec)  # the goal only repeats the subject
     lines = [wrapped(f"- {one_line(item)}").replace("\n", "\n  ") for item in items[:MOST_CRITERIA]]
     return "\n".join(["It was to meet these criteria:", "", *lines]) if lines else ""
 

@@ -12,6 +12,7 @@ from ..model.results import Result
 from ..model.state import Policy, Stage, TaskState
 from . import attempts, resting
 from .effects import Announce, Move
+from .setbacks import with_setback
 
 Transition = Callable[[TaskState, Any, Policy], Move]
 
@@ -97,6 +98,7 @@ def _with_work(state: TaskState, result: Result) -> TaskState:
     """Whatever came of a phase, its cost is spent and its commits are on the branch."""
     if result.agent and result.agent.cost_usd:
         state = replace(state, cost_usd=state.cost_usd + result.agent.cost_usd)
+    state = replace(state, setbacks=with_setback(state.setbacks, state.stage, result))
     if not result.work:
         return state
     position = result.work.position

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 
 from ..model.config import Readiness
@@ -10,6 +11,12 @@ from .spec import Spec, is_placeholder, section_key
 
 GOAL = ("Goal", "Description", "Goals")
 CRITERIA = ("Acceptance criteria", "Acceptance criterion", "Acceptance", "Done when")
+
+
+def criteria_in(spec: Spec) -> list[str]:
+    """The first line of each item in the list."""
+    section = spec.find(*CRITERIA)
+    return re.findall(r"^(?:[-*+]|\d+[.)]) +(?:\[[ xX]\] +)?(.+)", section.text if section else "", re.M)
 
 
 def find_gaps(spec: Spec, rules: Readiness, exists: Callable[[str], bool]) -> list[Gap]:

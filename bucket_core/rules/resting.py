@@ -48,7 +48,7 @@ def recorded(state: TaskState, result: results.Recorded, _policy: Policy) -> Mov
     match state.stage:
         case Stage.DONE:
             state = replace(with_fresh_attempts(state), last_failure="", last_review="", answers=(), incidents=())
-            return replace(state, attempt=finished), []
+            return replace(state, attempt=finished, setbacks=()), []
         case Stage.PULL_REQUEST:
             assert state.pull
             return replace(state, attempt=finished), [Announce(Outcome.PR, state.pull.outline, succeeded=True)]

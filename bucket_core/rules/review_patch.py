@@ -3,35 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+
+from ..model.change import ChangedFile
+from .patches import files_in
 
 LARGEST_PATCH = 200_000
 ALWAYS_SHOWN = 3000
 """A generated file's change is shown like any other, if it has no more characters than this."""
-GENERATED_NAME = re.compile(
-    r"(?:\.lockb?|[-.]lock\.(?:json|ya?ml|hcl|toml)|\.lockfile|/(?:go\.sum|npm-shrinkwrap\.json|Package\.resolved|pylock\.toml)|"
-    r"\.min\.(?:js|css)|\.(?:js|css)\.map|\.pb\.(?:go|cc|h)|_pb2(?:_grpc)?\.pyi?)$"
-)
-GENERATED_MARK = re.compile(
-    r"^@@ -[01]\b.*\n(?:.*\n){0,5}?[ +].{0,200}(?:@generated|(?i:generated).{0,200}DO NOT EDIT)", re.M
-)
 
 
-def files_in(patch: str) -> list[tuple[str, str]]:
-    """Each file's path and its part of the patch."""
-    parts = filter(None, re.split(r"^(?=diff --git )", patch, flags=re.M))
-    return [(part.partition("\n")[0].rpartition(" b/")[2], part) for part in parts]
-
-
-def large_files(patch: str) -> list[str]:
-    return [path for path, part in files_in(patch) if path and len(part) > ALWAYS_SHOWN]
+def large_files(files: Iterable[ChangedFile]) -> list[str]:
+    return [file.path for file in files if len(file.patch) > ALWAYS_SHOWN]
 
 
 def for_review(patch: str, marked_generated: Collection[str], command: str) -> str:
     """`command` shows the whole change."""
     parts = []
-    for path, part in files_in(patch):
-        generated = path in marked_generated or GENERATED_NAME.search(f"/{path}") or GENERATED_MARK.search(part[:3000])
+    for file in files_in(patch):
+        part, generated = file.patch, file.is_generated or file.path in marked_generated
         parts.append(_cut(part, 0, "looks generated") if generated and len(part) > ALWAYS_SHOWN else part)
     most = _fair_size([len(part) for part in parts])
     shown = "".join(part if len(part) <= most else _cut(part, most, "is long") for part in parts)

@@ -170,7 +170,8 @@ class Branches:
             job = replace(job, checks=(*found, *job.checks))
         run = partial(self.agents.run_phase, task_cost=0)
         reruns = WorktreeReruns(self.verifier, job, run, assignment.plan_commits)
-        return self.queue.checker.weigh(assignment.change, reruns)
+        weighed = self.queue.checker.weigh(assignment.change, reruns)
+        return replace(weighed, tests=reruns.count_tests(assignment.change))
 
     def land(self, batch: Sequence[Assignment], whole: bool) -> Iterable[tuple[Assignment, Result]]:
         return self.queue.land(batch, whole)

@@ -106,7 +106,9 @@ class Blame:
             return _failure(run(_on_control(_after(job, answers[-1]), control)))
 
         self.judge(verify, verify_control if control else None, paths)
-        return answers[-1]
+        if isinstance(last := answers[-1], results.Green) and len(answers) > 1:
+            return replace(last, failed_first=_failure(answers[0]).partition("\n")[0])
+        return last
 
     def for_hook(self, refusal: Result, job: Job, run: Callable[[Job], Result], control: Control) -> Result:
         """A hook often runs the tests, so it fails in an outage too. Then the phase is repeated once that is over."""

@@ -6,10 +6,11 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from ..model import results
+from ..model.change import Change
 from ..model.config import Check
 from ..model.job import Job
 from ..model.results import Result
-from ..model.testing import CommandRun, Rerun, Selection
+from ..model.testing import CommandRun, Rerun, Selection, TestCounts
 from .blame import SURROUNDINGS
 from .verifier import Verifier
 
@@ -25,6 +26,8 @@ class WorktreeReruns:
         self.git, self.plan_commits = verifier.host.git, frozenset(plan_commits)
         shared = verifier.shared(job.checks, job.detect)
         self.commands = [command for command, check in self._checks.items() if check in shared]
+        self._whole_runs: dict[tuple[str, str], CommandRun] = {}
+        """By commit and command. The verifier keeps only the last few, of all tasks."""
         self.own_commands = [command for command in self._checks if command not in self.commands]
 
     def is_quiet(self, command: str) -> bool:
@@ -40,7 +43,7 @@ class WorktreeReruns:
         again: bool = False,
     ) -> CommandRun:
         remembered = self._verifier.remembered
-        if not again and (known := remembered.find(commit, command)):
+        if not again and (known := self._recall(commit, command)):
             return known
         check = self._checks.get(command) or Check.model_validate(command)
         job = replace(self._job, control=commit, checks=(check,), rerun=Rerun(only, timeout))
@@ -51,4 +54,25 @@ class WorktreeReruns:
             return self.run(command, commit, only=only, timeout=timeout, again=True)
         if only is None and result.run.is_set_up and not result.run.timed_out:
             remembered.note(commit, {command: result.run})
+            self._whole_runs[commit, command] = result.run
         return result.run
+
+    def _recall(self, commit: str, command: str) -> CommandRun | None:
+        if known := self._verifier.remembered.find(commit, command):
+            self._whole_runs[commit, command] = known
+        return self._whole_runs.get((commit, command))
+
+    def count_tests(self, change: Change) -> TestCounts | None:
+        """From the runs that have been made anyway. `None` if no command reports its tests."""
+        commands = [command for command in self.commands if not self.is_quiet(command)]
+        if not commands:
+            return None
+        start = self.git("merge-base", change.base, change.commit)
+        before, after = (self._tests_run(commit, commands) for commit in (start, change.commit))
+        return TestCounts(before, after) if after is not None and (before or after) else None
+
+    def _tests_run(self, commit: str, commands: list[str]) -> int | None:
+        runs = [self._recall(commit, command) for command in commands]
+        if None in runs:
+            return None
+        return len({name for run in runs if run for name in run.having("passed", "failed")})
