@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .api.backlog import view_task as view_task
     from .api.history import land_task as land_task
     from .api.history import undo_task as undo_task
+    from .api.logs import read_log as read_log
     from .api.planning import plan_tasks as plan_tasks
     from .api.pulls import list_pulls as list_pulls
     from .api.pulls import publish_pull as publish_pull
@@ -25,11 +26,15 @@ if TYPE_CHECKING:
     from .api.readiness import auto_define as auto_define
     from .api.readiness import define_task as define_task
     from .api.readiness import ensure_ready as ensure_ready
+    from .api.reports import diff_task as diff_task
+    from .api.reports import mark_read as mark_read
+    from .api.reports import read_report as read_report
+    from .api.reports import render_report as render_report
+    from .api.review import keep_tasks as keep_tasks
+    from .api.review import read_review as read_review
     from .api.running import diagnose as diagnose
     from .api.running import run_loop as run_loop
     from .api.runs import clean_up as clean_up
-    from .api.runs import read_report as read_report
-    from .api.runs import render_report as render_report
     from .api.runs import run_status as run_status
     from .api.runs import stop_run as stop_run
     from .api.setup import create_preset as create_preset
@@ -119,16 +124,20 @@ if TYPE_CHECKING:
     from .system.text import printable as printable
     from .system.text import safe_name as safe_name
     from .system.text import slugify as slugify
+    from .system.text import visible as visible
 
 _HOMES = {
     "api.asking": "build_plan draft_plan last_build resume_plan revise_plan save_follow_ups save_plan_as_tasks",
     "api.backlog": "check_backlog list_tasks view_task",
     "api.history": "land_task undo_task",
+    "api.logs": "read_log",
     "api.planning": "plan_tasks",
     "api.pulls": "list_pulls publish_pull reject_pull revise_pull show_pull",
     "api.readiness": "auto_define define_task ensure_ready",
+    "api.reports": "diff_task mark_read read_report render_report",
+    "api.review": "keep_tasks read_review",
     "api.running": "diagnose run_loop",
-    "api.runs": "clean_up read_report render_report run_status stop_run",
+    "api.runs": "clean_up run_status stop_run",
     "api.setup": "create_preset init_project",
     "api.tasks": "close_task create_task retry_task retry_tasks",
     "attempt.local": "LocalWorkers",
@@ -156,7 +165,7 @@ _HOMES = {
     "system.files": "admin_dir append_private private_dir try_lock write_atomic",
     "system.git": "Git is_ignored",
     "system.globs": "matches",
-    "system.text": "abridged duration listing money one_line printable safe_name slugify",
+    "system.text": "abridged duration listing money one_line printable safe_name slugify visible",
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 

@@ -29,12 +29,12 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from .model.agent import AgentRequest, AgentResult, Command, Meters, Trial
-    from .model.change import Change, Objection
+    from .model.change import Change, ChangedFile, Objection
     from .model.config import Config
     from .model.events import Event
     from .model.forge import Proposal, PullState
     from .model.job import Workers
-    from .model.report import Report
+    from .model.report import Report, TaskReport
     from .model.reruns import Reruns
     from .model.setup import KnownAgent, Setup
     from .model.task import Finding, Gap, Problem, Task, TaskUpdate
@@ -286,10 +286,12 @@ def bucket_agent_trials(config: Config) -> list[Trial] | None:
 
 
 @hookspec(firstresult=True)
-def bucket_render_report(report: Report, format: str) -> str | None:
+def bucket_render_report(report: Report, format: str, diff_of: Callable[[TaskReport], list[ChangedFile]]) -> str | None:
     """Render a report. The first answer wins, and `None` leaves a format to other plugins.
 
-    When: after a run, and for `bucket report`. Thread: main. An error: ends the command; the journal keeps the report.
+    `diff_of` reads a task's change from git. The format `tasks` is for a terminal, and shows only the tasks, in full.
+    When: after a run, and for `bucket report` and `bucket review`. Thread: main.
+    An error: ends the command; the journal keeps the report.
     """
 
 

@@ -1,4 +1,4 @@
-"""Runs the `notify` command, with a summary on stdin, when a run ends or a task needs a person."""
+"""Runs the `notify` command, with a summary on stdin, when a run ends or something needs a person."""
 
 from __future__ import annotations
 
@@ -49,6 +49,10 @@ class Notifier:
         if isinstance(event, RunFinished):
             from .reports.text import render
 
+            if event.report.stopped == "halted":
+                self.sent.append(
+                    self.sender.submit(self._send, "needs-you", f"The run halted: {event.report.reason}\n")
+                )
             self.sent.append(self.sender.submit(self._send, "finished", render(event.report, color=False)))
             self.sender.shutdown()
             all_sent, self.sent, self.sender = self.sent, [], None

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..model import results
+from ..model.report import Outcome
 from ..model.state import PullRequest
 from ..model.task import READY, Task, TaskUpdate
 from ..project.blame import Returns
@@ -16,6 +17,7 @@ from ..pulls.stack import lowest_first
 from ..pulls.stale import as_it_stands
 from ..pulls.sync import Fate, PullSync
 from ..run.session import Session
+from ..store.reading import Reading
 from ..system.errors import BucketError
 from ..system.git import PLAIN_DIFF
 from .arguments import Name, as_text
@@ -115,4 +117,5 @@ def reject_pull(project: Project, name: Name, reason: str = "no reason was given
             session.bookkeeper.settle(task, result)
             if isinstance(result, results.Stranded):
                 blocked.append(task.id)
+        Reading(session.journal).settle(task_id, Outcome.BLOCKED)
     return blocked

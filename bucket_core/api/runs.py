@@ -10,16 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..model.report import Report
-from ..project.blame import Returns
 from ..project.load import Project
 from ..project.locate import locate, state_dir
-from ..run.report import build_report
 from ..run.signals import STOP, STOP_NOW
 from ..store.journal import Journal
 from ..store.runs import Runs, SpanRow
-from ..store.source import Source
-from ..store.states import States
-from ..system.errors import BucketError
+from .reports import reporting
 
 
 class Status(NamedTuple):
@@ -35,32 +31,14 @@ def running_pid(folder: Path) -> int | None:
         return Runs(journal).active_pid()
 
 
-def read_report(project: Project, run: int | None = None) -> Report:
-    """The report of a run, by default the last, with each open task as it stands now."""
-    with closing(Journal(project.config.state_dir)) as journal:
-        return build_report(Source(project, journal), States(journal), Runs(journal), run=run)
-
-
-def render_report(project: Project, report: Report, format: str = "text") -> str:
-    """As `json`, or in any format that a plugin renders. The `text` format holds colour codes."""
-    if format == "json":
-        import json
-
-        return json.dumps(report.as_json())
-    text: str | None = project.plugins.first("bucket_render_report", Returns(str | None), report=report, format=format)
-    if text is None:
-        raise BucketError(f"no plugin renders reports as `{format}`. `bucket plugins` shows those that render any.")
-    return text
-
-
 def run_status(project: Project, wait: float = 0) -> Status:
     """What the current run is doing, after waiting up to `wait` seconds for it to end."""
     deadline = time.monotonic() + wait
     while time.monotonic() < deadline and running_pid(project.config.state_dir):
         time.sleep(0.2)
-    report = read_report(project)
-    with closing(Journal(project.config.state_dir)) as journal:
-        spans = Runs(journal).spans(report.run) if report.running else []
+    with reporting(project) as (reporter, _):
+        report = reporter.of_run()
+        spans = reporter.runs.spans(report.run) if report.running else []
     active = sorted((span for span in spans if span.ended is None), key=lambda span: span.slot)
     busy = {name for span in active for name in span.task.split(", ")}
     return Status(report, active, Counter(task.outcome for task in report.tasks if task.id not in busy))
@@ -78,9 +56,12 @@ def stop_run(project: Project | str | os.PathLike[str] | None = None, *, now: bo
 
 
 def clean_up(project: Project) -> dict[str, str | None]:
-    """Remove idle worktrees and merged branches. Returns each with the reason for keeping it, or `None`."""
+    """Remove idle worktrees, merged branches and old logs. Returns each with the reason for keeping it, or `None`."""
     from ..run.cleaning import remove_unneeded
+    from ..run.pruning import prune
     from ..run.session import Session
 
     with Session(project) as session:
-        return remove_unneeded(session.stacks, session.pool)
+        results = remove_unneeded(session.stacks, session.pool)
+        deleted = prune(session.config, session.states, session.runs, session.source.read())
+        return results | dict.fromkeys(map(str, deleted))

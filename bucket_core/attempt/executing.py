@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from ..git.shell import Shell
-from ..model.agent import AgentRequest, AgentResult, Completed, Failure
+from ..model.agent import AgentRequest, AgentResult, Completed, Deed, Failure
 from ..model.events import AgentAction
 from ..model.job import Job, Question
 from ..project.blame import PluginFailed, Returns, may_pass
 from ..system.errors import BucketError, Interrupted, Unavailable
+from ..system.process import LOGGED
 from ..system.text import one_line, tail
 from .prompts import render
 from .replies.text import without_echo
@@ -41,6 +42,7 @@ class _Call:
         self.cost_usd: float | None = None
         self.tokens: int | None = None
         self._glimpsed = 0.0
+        self._logged = 0
 
     def run(
         self,
@@ -63,9 +65,17 @@ class _Call:
             pattern, redact = re.compile(rf"^{re.escape(unlogged)}.*\n?", re.M), watch.mask
             watch.mask = lambda text: redact(pattern.sub("", text))
         variables = {"BUCKET_TASK_ID": self.call.task.id, "BUCKET_ROLE": self.call.role, **(env or {})}
+        if on_line:
+            self.shell.record("events")
         return self.shell.run(argv, watch, stdin, variables, state)
 
-    def report(self, text: str) -> None:
+    def report(self, text: str, kind: Deed = "did") -> None:
+        if text.strip() and self._logged < LOGGED:
+            self._logged += self.shell.record(kind, text)
+        if kind != "output":
+            self._show(text)
+
+    def _show(self, text: str) -> None:
         if line := one_line(self.host.secrets.redact(text[:4000])):
             self.host.emit(AgentAction(self.call.subject, line))
 
@@ -81,13 +91,14 @@ class _Call:
         """For an agent that has no events: its latest line, now and then."""
         if time.monotonic() - self._glimpsed > GLIMPSE_EVERY:
             self._glimpsed = time.monotonic()
-            self.report(chunk.strip().rpartition(b"\n")[2].decode(errors="replace"))
+            self._show(chunk.strip().rpartition(b"\n")[2].decode(errors="replace"))
 
     def make(self, schema: dict[str, Any] | None, session: str | None, values: Mapping[str, object]) -> AgentResult:
         shell, call, role = self.shell, self.call, self.call.role
         assert role
         values = {**PROMPT_DEFAULTS, "cwd": shell.cwd, "resumed": bool(session), **call.context, **values}
         prompt = render(self.host.project, role, call.task, **values)
+        shell.record("prompt", prompt)
         request = AgentRequest(role, call.task, prompt, shell.cwd, self.run, self.report, shell.scratch)
         request = replace(request, model=call.agent.model, schema=schema, session=session, count=self.count)
         result = self._execute(replace(request, max_cost=call.max_cost, max_tokens=call.max_tokens))
@@ -138,9 +149,8 @@ def call_agent(shell: Shell, call: Job | Question, schema: dict[str, Any] | None
     got_nowhere = not result.ok and result.failure is Failure.ERROR and not result.tokens and not result.cost_usd
     if session and got_nowhere:  # the agent has lost it
         result = _Call(shell, call).make(schema, None, values)
-    if shell.log:
-        data = f"\n{json.dumps(result.data, indent=2, ensure_ascii=False)}" if result.data else ""
-        shell.log.write(f"\n--- reply ---\n{tail(result.text + data, 20_000)}\n".encode())
+    data = f"\n{json.dumps(result.data, indent=2, ensure_ascii=False)}" if result.data else ""
+    shell.record("reply" if result.ok else "failure", tail(result.text + data, 20_000))
     return result.model_copy(update={"session": result.session and owner + result.session})
 
 

@@ -64,6 +64,13 @@ def _message(job: Job, step: str) -> str:
     return written(of_step(job.task, step), job.style, job.task)
 
 
+def _title(job: Job) -> str:
+    """Its first word is the phase."""
+    if job.control:
+        return f"{job.stage} on {'the base,' if job.stage is Stage.VERIFY else 'the trial commit'} {job.control[:10]}"
+    return f"{job.stage} once more" if job.afresh else job.role or job.stage
+
+
 def _summary(call: AgentResult) -> str:
     return ends_of(read_account(call).summary, LONGEST_ACCOUNT)
 
@@ -94,7 +101,7 @@ class Phases:
             Stage.RESOLVE: self.resolve,
         }
         self._agent, self._edited, self._rewritten, self._notes, self._flags = None, False, False, (), ()
-        with self.place.shell.logging(job.task.id, job.role or job.stage):
+        with self.place.shell.logging(job.task.id, _title(job), job.attempt):
             try:
                 result = phases[job.stage](job)
             except _Ended as ended:

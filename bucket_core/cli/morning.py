@@ -1,23 +1,23 @@
-"""Commands that show a run, and clear up after it."""
+"""Commands that show a run and its work, and clear up after it."""
 
 from __future__ import annotations
 
-import codecs
+import sys
 import time
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import click
 
-from ..api.runs import clean_up, read_report, render_report, run_status, running_pid
-from ..project.load import open_project
-from ..store.source import Source
-from ..system.errors import BucketError
-from ..system.text import duration, money, printable
-from .options import json_option, show_report, task_argument
-from .output import say, say_json, table, warn
+from ..api.reports import diff_task, mark_read, read_report, render_report
+from ..api.runs import clean_up, run_status
+from ..project.load import Project, open_project
+from ..system.text import duration, money, one_line
+from .options import complete_ids, json_option, show_report, task_argument
+from .output import page, say, say_json, say_styled, table, warn
 
 
-@click.command()
 @click.option("--wait", type=click.FloatRange(0), default=0, metavar="SECONDS", help="First wait for the run to end.")
 @json_option
 def status(wait: float, as_json: bool) -> None:
@@ -45,56 +45,95 @@ def status(wait: float, as_json: bool) -> None:
 @click.command()
 @task_argument
 @click.option("-f", "--follow", is_flag=True, help="Keep printing for as long as the run goes on.")
-def logs(name: str, follow: bool) -> None:
-    """Print a task's agent and verify output. The ID `queue` is the merge queue's.
+@click.option("--raw", is_flag=True, help="What the programs printed, as they printed it.")
+@click.option("--attempt", type=click.IntRange(1), help="Only the attempt with this number.")
+@click.option("--phase", help="Only this phase, such as implement, verify or review.")
+def logs(name: str, follow: bool, raw: bool, attempt: int | None, phase: str | None) -> None:
+    """Show a task's prompts, what its agents said and ran, and verify's output. The ID `queue` is the merge queue's.
 
-    Example: bucket logs add-csv-export -f
+    Example: bucket logs add-csv-export --phase verify
     """
-    from ..git.shell import log_path
+    from ..api.logs import read_log
 
-    project = open_project()
-    path = log_path(project.config, name)
-    if not path.exists():  # a bucket of `ask`, by its short name
-        path = max(path.parent.glob(f"ask-??????-{path.name}"), key=lambda log: log.stat().st_mtime, default=path)
-    path = path if path.exists() or name == "queue" else log_path(project.config, Source(project).read().find(name).id)
-    while follow and not path.exists() and running_pid(project.config.state_dir):
-        time.sleep(0.2)
-    if not path.exists():
-        raise BucketError(f"there is no log for {name}, as nothing has run for it")
-    decoder, going = codecs.getincrementaldecoder("utf-8")("replace"), True
-    with path.open("rb") as file:
-        while going:
-            going = follow and bool(running_pid(project.config.state_dir))
-            while chunk := file.read(2**16):
-                click.echo(printable(decoder.decode(chunk)), nl=False)
-            if going:
-                time.sleep(0.2)
+    lines = read_log(open_project(), name, raw=raw, attempt=attempt, phase=phase, follow=follow)
+    if (first := next(lines, None)) is None:
+        return warn(f"The log of {name} has no such attempt or phase.")
+    if not follow:
+        return page(chain([first], lines))
+    for line in chain([first], lines):
+        click.echo(line)
 
 
 @click.command()
+@task_argument
+@click.option("--stat", is_flag=True, help="Only the files, and how many lines changed in each.")
+@json_option
+def diff(name: str, stat: bool, as_json: bool) -> None:
+    """Show a task's own change: what it landed, or what its branch adds.
+
+    Example: bucket diff add-csv-export
+    """
+    if not as_json:
+        return show_diff(open_project(), name, stat)
+    found = diff_task(open_project(), name)
+    files = [{key: value for key, value in file._asdict().items() if key != "patch"} for file in found.files]
+    say_json({"id": found.id, "where": found.where, "files": files} | ({} if stat else {"patch": found.patch}))
+
+
+def show_diff(project: Project, name: str, stat: bool = False) -> None:
+    from .diffs import patch_lines, stat_lines
+
+    found = diff_task(project, name)
+    heading = click.style(one_line(f"{found.id}: {found.where}", 600), bold=True)
+    patch = () if stat else chain([""], patch_lines(found.files, sys.stdout.isatty()))
+    page(chain([heading], stat_lines(found.files), patch))
+
+
+@click.command()
+@click.argument("names", metavar="[ID]...", nargs=-1, shell_complete=complete_ids)
 @click.option("--format", "style", default="text", show_default=True, help="text, markdown, json or html.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to a file.")
-@click.option("--run", type=click.IntRange(1), help="An earlier run, by its number.")
+@click.option("--run", type=click.IntRange(1), help="One run, by its number.")
+@click.option("--all", "everything", is_flag=True, help="Every run that is on record.")
+@click.option("--peek", is_flag=True, help="Do not count it as read.")
 @json_option
-def report(style: str, output: Path | None, run: int | None, as_json: bool) -> None:
-    """Show what needs you, and what the last run landed.
+def report(
+    names: tuple[str, ...],
+    style: str,
+    output: Path | None,
+    run: int | None,
+    everything: bool,
+    peek: bool,
+    as_json: bool,
+) -> None:
+    """Show what needs you, and what has landed since the last report that you read. With IDs, all about those tasks.
 
     Example: bucket report --format html -o night.html
     """
-    project = open_project()
-    found, style = read_report(project, run), "json" if as_json else {"md": "markdown"}.get(style, style)
-    if not output and style in ("text", "json"):
-        return show_report(project, found, style == "json")
-    text = click.unstyle(render_report(project, found, style))
+    if run and everything:
+        raise click.UsageError("Give --run or --all, not both.")
+    project, style = open_project(), "json" if as_json else {"md": "markdown"}.get(style, style)
+    found = read_report(project, run, everything=everything or bool(names), as_program=style == "json")
+    if names:
+        from ..api.review import find_entry
+
+        found = replace(found, tasks=[find_entry(project, found, name) for name in dict.fromkeys(names)])
+        style = "tasks" if style == "text" else style
     if output:
-        output.write_text(text, encoding="utf-8")
+        output.write_text(click.unstyle(render_report(project, found, style)), encoding="utf-8")
+    elif style in ("text", "json"):
+        show_report(project, found, style == "json")
+    elif style == "tasks":
+        say_styled(render_report(project, found, style))
     else:
-        click.echo(text)
+        click.echo(click.unstyle(render_report(project, found, style)))
+    if not (peek or names or everything):
+        mark_read(project, found, as_program=style == "json")
 
 
 @click.command()
 def clean() -> None:
-    """Remove idle worktrees and merged branches. Anything that holds unsaved work stays.
+    """Remove idle worktrees, merged branches and old logs. Anything that holds unsaved work stays.
 
     Example: bucket clean
     """

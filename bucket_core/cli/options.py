@@ -58,7 +58,7 @@ def limit_options(command: Function) -> Function:
 
 
 def show_report(project: Project, report: Report, as_json: bool) -> None:
-    from ..api.runs import render_report
+    from ..api.reports import render_report
 
     if as_json:
         say_json(report.as_json())

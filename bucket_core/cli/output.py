@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from itertools import chain, islice
 from typing import TextIO
 
 import click
@@ -48,6 +49,19 @@ def say_styled(text: str) -> None:
     """For text that a renderer has already made safe."""
     with _unless_closed(sys.stdout):
         click.echo(text, nl=False, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def page(lines: Iterable[str]) -> None:
+    """For lines that have been made safe. More than fit the terminal go through the user's pager."""
+    import shutil
+
+    rest, height = (f"{line}\n" for line in lines), shutil.get_terminal_size().lines - 2
+    first = list(islice(rest, max(height, 1)))
+    if len(first) >= height and sys.stdout.isatty():
+        return click.echo_via_pager(chain(first, rest), color=False if os.environ.get("NO_COLOR") else None)
+    say_styled("".join(first))
+    while text := "".join(islice(rest, 1000)):
+        say_styled(text)
 
 
 def reserve_stdout(context: click.Context, _parameter: click.Parameter, as_json: bool) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 
 import click
 
@@ -58,13 +59,17 @@ def define(name: str) -> None:
 
     Example: bucket define add-csv-export
     """
-    definition = readiness.define_task(open_project(), name, _answers)
+    definition = readiness.define_task(open_project(), name, lambda found: answers_to_gaps(found, _read_section))
     if definition.gaps:
         say("Still not ready:")
     _conclude(definition)
 
 
-def _answers(definition: Definition) -> dict[str, str]:
+def _read_section() -> list[str]:
+    return list(iter(lambda: sys.stdin.readline().rstrip(), ""))
+
+
+def answers_to_gaps(definition: Definition, read_section: Callable[[], list[str]]) -> dict[str, str]:
     gaps, spec = definition.gaps, Spec(definition.task.body)
     if gaps:
         say("\n".join(["The gaps:", *(f"  {gap}" for gap in gaps), "", "End each answer with an empty line."]))
@@ -74,7 +79,7 @@ def _answers(definition: Definition) -> dict[str, str]:
         section = spec.find(heading)
         if section and not section.blank:
             say(f"{section.text}\nYour text replaces that:")
-        lines = list(iter(lambda: sys.stdin.readline().rstrip(), ""))
+        lines = read_section()
         if "criteri" in heading.lower():
             lines = [line if line.lstrip().startswith(("-", "*")) else f"- [ ] {line}" for line in lines]
         if lines:

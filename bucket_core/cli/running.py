@@ -68,8 +68,8 @@ def loop(
     if not dry_run:
         show_report(project, report, as_json)
         raise SystemExit(report.exit_code)
-    for problem in report.problems:
-        warn(problem)
+    for text in [*report.problems, *(f"warning: {notice}" for notice in report.notices)]:
+        warn(text)
     if as_json:
         say_json(report.as_json())
     else:

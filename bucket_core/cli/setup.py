@@ -90,7 +90,8 @@ def doctor(as_json: bool) -> None:
     def show(finding: Finding) -> Finding:
         if not as_json:
             remedy = f"\nTo fix it: {finding.fix}" if finding.fix and not finding.ok else ""
-            say(f"{'ok  ' if finding.ok else 'FAIL'}  " + f"{finding.what}{remedy}".replace("\n", "\n      "))
+            label = "FAIL" if not finding.ok else "warn" if finding.announce else "ok  "
+            say(f"{label}  " + f"{finding.what}{remedy}".replace("\n", "\n      "))
         return finding
 
     try:

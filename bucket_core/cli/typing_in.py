@@ -1,9 +1,13 @@
-"""Reading a person's answer, with line editing and pasted paragraphs."""
+"""Reading what a person types: one key, or an answer with line editing and pasted paragraphs."""
 
 from __future__ import annotations
 
+import os
 import sys
 import termios
+import tty
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
@@ -12,6 +16,8 @@ from ..system.text import printable
 
 if TYPE_CHECKING:
     from prompt_toolkit.key_binding import KeyPressEvent
+
+END_OF_INPUT = "\x04"
 
 
 def discard_typed_ahead() -> None:
@@ -22,6 +28,28 @@ def discard_typed_ahead() -> None:
 
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
         clear_typeahead(create_input())
+
+
+@contextmanager
+def single_keys() -> Iterator[Callable[[Container[str]], str]]:
+    """Gives a function that waits for one of some keys, and returns nothing at the end of input.
+
+    Only keys that are pressed within this context count, so none can act on something that had not been shown.
+    """
+    terminal = sys.stdin.fileno()
+    usual = termios.tcgetattr(terminal)
+
+    def read_key(keys: Container[str]) -> str:
+        while (typed := os.read(terminal, 4096).decode(errors="replace")) not in ("", END_OF_INPUT):
+            if (key := typed.strip()) in keys:  # an arrow key or a paste comes as several characters
+                return key
+        return ""
+
+    tty.setcbreak(terminal, termios.TCSAFLUSH)
+    try:
+        yield read_key
+    finally:
+        termios.tcsetattr(terminal, termios.TCSADRAIN, usual)
 
 
 def read_answer(prompt: str) -> str:

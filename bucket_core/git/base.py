@@ -42,7 +42,7 @@ class Base(BaseBranch):
         self.foreign_moves = 0
         self.foreign_paths: list[str] = []
         """What those moves changed, in order."""
-        self._last = ""
+        self._last = self._fetched = ""
         self._expected: set[str] = set()
         self.in_process = threading.RLock()
         """Held while this process writes to the checkout."""
@@ -60,7 +60,8 @@ class Base(BaseBranch):
             if self._last and tip != self._last and tip not in self._expected:
                 self.foreign_moves += 1
                 self.foreign_paths += self.git.changed(self._last, tip)
-                self.notice(f"{self.name} was moved to {tip[:10]} from outside this run")
+                if tip != self._fetched:
+                    self.notice(f"{self.name} was moved to {tip[:10]} from outside this run")
             if tip != self._last:
                 self._last, self._expected = tip, set()
         return tip
@@ -147,10 +148,16 @@ class Base(BaseBranch):
         checkout = self.checkout()
         return checkout is not None and not self.is_as_committed(checkout / path, f"{self.ref}:{path}")
 
-    def advance(self, old: str, new: str) -> None:
-        """Fast-forward. The caller holds `writing` and has seen the tip at `old`."""
+    def advance(self, old: str, new: str, is_verified: bool = True) -> None:
+        """Fast-forward. The caller holds `writing` and has seen the tip at `old`.
+
+        Other people's commits count as a move from outside, after which a run verifies the base again.
+        """
         checkout = self.checkout()
-        self.expect(new)
+        if is_verified:
+            self.expect(new)
+        else:
+            self._fetched = new
         merge = ("merge", "-q", "--ff-only", "--no-squash", "--no-overwrite-ignore", "--no-autostash", new)
         for pause in (0.1, 0.5, 0):  # an editor that polls `git status` holds the index for a moment
             with self.journalled(checkout or self.config.root, [old, new]):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
@@ -15,8 +14,9 @@ from ..model.agent import Command, Completed
 from ..model.config import Config
 from ..project.blame import Returns, blaming
 from ..system import orphans
-from ..system.files import append_private, private_dir
+from ..system.files import private_dir
 from ..system.git import LOCATION_VARIABLES
+from ..system.logs import Kind, Record, open_phase, write_record
 from ..system.process import Watch, run_process
 from ..system.text import safe_name
 from .host import Host
@@ -48,16 +48,17 @@ class Shell:
         return env | fixed | {"BUCKET_SLOT": str(self.slot)}
 
     @contextmanager
-    def logging(self, name: str, title: str) -> Iterator[None]:
+    def logging(self, name: str, title: str, attempt: int = 0) -> Iterator[None]:
         """Send the output of commands to the log of this name."""
-        path = log_path(self.host.config, name)
-        private_dir(path.parent)
-        with append_private(path) as self.log:
-            self.log.write(f"\n=== {time.strftime('%Y-%m-%d %H:%M:%S')} {title} ===\n".encode())
+        with open_phase(log_path(self.host.config, name), title, attempt) as self.log:
             try:
                 yield
             finally:
                 self.log = None
+
+    def record(self, kind: Kind, text: str = "") -> int:
+        """Add a record of Bucket's own to the log. Returns its size."""
+        return write_record(self.log, Record(kind, self.host.secrets.redact(text))) if self.log else 0
 
     def watch(self, timeout: float) -> Watch:
         return Watch(
@@ -96,11 +97,12 @@ class Shell:
     def line(self, line: str, task_id: str = "", script: str = "", timeout: float | None = None) -> Completed:
         """Run a line of `setup` or `verify`, or a script in its place. All of its output is in `stdout`."""
         config = self.host.config
-        if self.log:
-            self.log.write(f"$ {line}\n".encode())
+        self.record("command", line)
         watch = self.watch(min(filter(None, [timeout, config.verify_timeout or config.timeout])))
         done = self.run(["/bin/sh", "-c", PROLOGUE + (script or line)], watch, env={"BUCKET_TASK_ID": task_id or None})
         output = f"{done.stdout}{done.stderr}\n{done.timed_out}".strip()
+        if done.code or done.timed_out:
+            self.record("failure", done.timed_out or f"exit code {done.code}")
         return replace(done, code=done.code or int(bool(done.timed_out)), stdout=output, stderr="")
 
     @cached_property

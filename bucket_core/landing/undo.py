@@ -7,10 +7,9 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from typing import NoReturn
 
-from ..git.landing_log import Landing, landed_by
+from ..git.landing_log import Landing
 from ..git.merges import reversed_onto, trial_merge
-from ..git.objects import read_commit, with_file
-from ..model.message import TASK_TRAILER, UNDO_TRAILER, Message
+from ..model.message import UNDO_TRAILER, Message
 from ..model.state import TaskState
 from ..model.task import BLOCKED, Task, TaskUpdate
 from ..rules.graph import dependents
@@ -20,16 +19,22 @@ from ..system.git import Merged
 from ..system.text import listing, one_line
 from ..verify.verifier import Verifier
 from .history import History, Made
+from .landed import LandedChange
 from .queue import TRIES
 
 
 class Undo:
     def __init__(self, history: History, verifier: Verifier, task: Task, state: TaskState, landing: Landing) -> None:
         """`state` is that of the id under which it landed."""
-        self.landed_as = landing.former_id or task.id
         self.history, self.verifier, self.task, self.landing = history, verifier, task, landing
         self.base, self.git, self.source = history.base, history.git, history.writer.source
-        self.before, self.after = self._change(state)
+        self.change = LandedChange(self.source, task.id, landing)
+        if not (span := self.change.span(state)):
+            raise BucketError(
+                f"Bucket cannot tell which part of {landing.commit[:10]} is the work of {task.id}. "
+                "Take it out with git."
+            )
+        self.before, self.after = span
 
     def run(self, why: str, reason: str, planned: Iterable[Task]) -> str:
         """Returns the commit. `why` is for its message and `reason` for the task. No source lists what is `planned`."""
@@ -51,55 +56,6 @@ class Undo:
                 if self.history.advance(tip, [made]):
                     return made.commit
         raise Declined(f"{self.task.id} was not undone, because {self.base.name} kept moving")
-
-    def _change(self, state: TaskState) -> tuple[str, str]:
-        """The files before it, and the commit after. A person may have amended or squashed more into the base's."""
-        git, task = self.git, self.task
-        if self._was_built_again(state.landed):
-            state = TaskState()
-        as_made, as_it_is = (self._own_commit(commit) for commit in (state.landed, self.landing.commit))
-        if as_made and as_it_is:
-            tree, conflicts = reversed_onto(git, *as_made, self.landing.commit)
-            its_lines_were_amended = conflicts and set(git.changed(*as_it_is)) <= set(git.changed(*as_made))
-            is_another_clones = tree == git.tree(self.landing.commit)
-            if its_lines_were_amended or is_another_clones:
-                return as_it_is
-        if as_made:
-            return as_made
-        known = set(state.attempt.paths)
-        if as_it_is and all(p in known or not (known or self.source.is_task_file(p)) for p in git.changed(*as_it_is)):
-            return as_it_is
-        tip, start = state.attempt.tip, state.attempt.onto
-        if not tip or not start or not (fork := git.run("merge-base", start, tip).text):
-            raise BucketError(
-                f"Bucket cannot tell which part of {self.landing.commit[:10]} is the work of {task.id}. "
-                "Take it out with git."
-            )
-        return fork, tip
-
-    def _was_built_again(self, recorded: str) -> bool:
-        """In another clone: the base has the landing that the journal knows, and then a later one."""
-        if recorded == self.landing.commit or not recorded or not (since := read_commit(self.git, recorded).authored):
-            return False
-        named = (f"--grep={TASK_TRAILER}: {self.landed_as}", "--fixed-strings")
-        earlier = (read_commit(self.git, c) for c in self.git("rev-list", *named, f"{self.landing.commit}^@").split())
-        return any(self.landed_as in landed_by(commit.message) and commit.authored >= since for commit in earlier)
-
-    def _own_commit(self, commit: str) -> tuple[str, str] | None:
-        """If it lands this task alone: the files before it, and itself."""
-        if not commit or landed_by(read_commit(self.git, commit).message) != [self.landed_as]:
-            return None
-        parent = self.git.resolve(f"{commit}^")
-        return (self._with_own_file_of(commit, parent), commit) if parent else None
-
-    def _with_own_file_of(self, commit: str, parent: str) -> str:
-        """The task's file is to be blocked, not put back."""
-        tree = parent
-        for path in filter(self.source.is_task_file, self.git.changed(parent, commit)):
-            entry = self.source.landings.tasks.at(commit, path) if self.git.resolve(f"{parent}:{path}") else None
-            if entry and entry.id == self.landed_as and self.source.can_update:
-                tree = with_file(self.git, tree, path, self.git.read(f"{commit}:{path}") or b"")
-        return tree
 
     def _without_it(self, commit: str) -> Merged:
         return reversed_onto(self.git, self.before, self.after, commit)
@@ -148,10 +104,12 @@ class Undo:
         task, committer = self.task, self.history.committer
         title = one_line(task.title or task.id, 60)
         summary = title if committer.usual_style.conventional else f'Revert "{title}"'
-        whole = self._own_commit(self.landing.commit)
+        whole = self.change.own_commit(self.landing.commit)
         is_all_of_it = whole and self.git.changed(*whole) == self.git.changed(self.before, self.after)
         parts = [wrapped(why), f"This reverts commit {self.landing.commit}." if is_all_of_it else ""]
-        message = Message(summary, "\n\n".join(filter(None, parts)), "revert", (f"{UNDO_TRAILER}: {self.landed_as}",))
+        message = Message(
+            summary, "\n\n".join(filter(None, parts)), "revert", (f"{UNDO_TRAILER}: {self.change.landed_as}",)
+        )
         return self.history.commit(task, parent, tree, committer.texts(task, message), TaskUpdate(BLOCKED, reason))
 
     def _refuse(self, names: list[str], what: str, detail: str = "") -> NoReturn:

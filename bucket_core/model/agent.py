@@ -6,11 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from pydantic import BaseModel, ConfigDict
 
 from .task import Task
+
+Deed = Literal["did", "said", "ran", "output"]
 
 
 class Failure(StrEnum):
@@ -63,6 +65,14 @@ class Meters(NamedTuple):
 class Counter(Protocol):
     def __call__(self, *, cost_usd: float | None = None, tokens: int | None = None) -> None:
         """Tell Bucket what this call has used so far. It counts however the call ends, and ends it at its share."""
+
+
+class Reporter(Protocol):
+    def __call__(self, text: str, kind: Deed = "did") -> None:
+        """Tell of something that the agent `said` or `ran`, or of that command's `output`.
+
+        It goes into the log and, but for output, into the live view.
+        """
 
 
 @dataclass(frozen=True)
@@ -136,8 +146,7 @@ class AgentRequest:
     prompt: str
     cwd: Path
     run: Runner = field(repr=False)
-    report: Callable[[str], None] = field(repr=False)
-    """Show what the agent is doing, in one line."""
+    report: Reporter = field(repr=False)
     scratch: Path
     """A folder for files that the agent may read and that must not be committed."""
     model: str | None = None

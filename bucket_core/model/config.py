@@ -104,6 +104,7 @@ class Config(Table):
     roles: dict[Role, Agent] = {}
     agents: dict[str, Agent] = {}
     base: str | None = None
+    fetch: bool = False
     branch: str = Field("bucket/{id}", pattern=r"^[\w./-]*\{id\}[\w./-]*$")
     verify: Annotated[list[Check], BeforeValidator(_listed)] | None = None
     setup: Lines = []

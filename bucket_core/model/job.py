@@ -71,6 +71,8 @@ class Job:
     tip: str
     onto: str
     slot: int = 1
+    attempt: int = 0
+    """Its number since the task was last retried."""
     checks: tuple[Check, ...] = ()
     tolerated: Mapping[str, Tests] = field(default_factory=dict)
     """For each verify command, what fails on the base too."""

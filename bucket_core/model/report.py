@@ -1,4 +1,4 @@
-"""What came of a run, and what needs a person now, as plain data."""
+"""What came of a run or of several, and what needs a person now, as plain data."""
 
 from __future__ import annotations
 
@@ -7,6 +7,9 @@ from enum import StrEnum
 from typing import Any
 
 EXIT_CODES = {"halted": 3, "interrupted": 130}
+READY_TO_RUN = "ready to run"
+MILD_FLAGS = ("unproven", "tests-renamed")
+"""Honest work often has these."""
 
 
 class Outcome(StrEnum):
@@ -31,7 +34,7 @@ class TaskReport:
     tokens: int | None = None
     seconds: float = 0
     in_run: bool = False
-    """Whether this run dealt with it, rather than found it so."""
+    """Whether a run that the report covers dealt with it, rather than found it so."""
     next: str | None = None
     """The command with which a person moves it on."""
     alternatives: list[str] = field(default_factory=list)
@@ -55,6 +58,21 @@ class TaskReport:
     """The same, in words."""
     flags: list[dict[str, str]] = field(default_factory=list)
     """Each objection to its change, as `kind` and `text`."""
+    files_changed: int | None = None
+    lines_added: int | None = None
+    lines_removed: int | None = None
+    tests_before: int | None = None
+    tests_after: int | None = None
+    """How many tests ran and were not skipped, where verify reports each test."""
+    setbacks: list[str] = field(default_factory=list)
+    """What went wrong on its way, such as a red verify that needed a fix."""
+    asked: list[str] = field(default_factory=list)
+    """The acceptance criteria, as the task gives them."""
+    run: int | None = None
+    finished: float | None = None
+    """Which run last dealt with it, and when."""
+    settled: bool = False
+    """A person has decided on it as it is: they kept it, landed it, undid it or rejected it."""
 
 
 @dataclass
@@ -64,11 +82,13 @@ class Span:
     slot: int
     started: float
     ended: float
+    run: int = 0
 
 
 @dataclass
 class Report:
     run: int = 0
+    """The last that it covers. `stopped`, `reason` and `running` are this one's."""
     base: str = ""
     stopped: str = "drained"
     reason: str = ""
@@ -84,6 +104,18 @@ class Report:
     kept: dict[str, str] = field(default_factory=dict)
     """Worktrees that are kept for inspection, with the reason."""
     spans: list[Span] = field(default_factory=list)
+    project: str = ""
+    runs: list[int] = field(default_factory=list)
+    """The last, and each earlier one in which something happened."""
+    seconds: float = 0
+    """How long those took."""
+    earlier_halts: list[dict[str, Any]] = field(default_factory=list)
+    """Each with its `run` and `reason`."""
+    since: float = 0
+    as_of: float = 0
+    """The time that it covers. Both are 0 in the report of a single run."""
+    is_news: bool = True
+    """False if nothing has happened since the last report was read, so that this is that one again."""
 
     def having(self, *outcomes: str) -> list[TaskReport]:
         return [task for outcome in outcomes for task in self.tasks if task.outcome == outcome]
@@ -91,7 +123,19 @@ class Report:
     @property
     def needs_you(self) -> list[TaskReport]:
         """Questions and failures, then gaps, then pull requests in merge order."""
-        return self.having(Outcome.BLOCKED, Outcome.PARKED, Outcome.PR)
+        return [task for task in self.having(Outcome.BLOCKED, Outcome.PARKED, Outcome.PR) if not task.settled]
+
+    @property
+    def flagged(self) -> list[TaskReport]:
+        """Landed work with flags that nobody has kept yet. That with the most reasons to worry comes first."""
+        tasks = [task for task in self.having(Outcome.MERGED) if task.flags and not task.settled]
+        return sorted(tasks, key=lambda task: -sum(flag["kind"] not in MILD_FLAGS for flag in task.flags))
+
+    @property
+    def clean(self) -> list[TaskReport]:
+        """The rest of the landed work: that without proof, then the proven, then what a person has settled."""
+        tasks = [task for task in self.having(Outcome.MERGED) if task.settled or not task.flags]
+        return sorted(tasks, key=lambda task: (task.settled, task.proof == "proven"))
 
     @property
     def exit_code(self) -> int:

@@ -35,6 +35,12 @@ class Project:
     overrides: Settings = field(default_factory=dict)
     written: Settings | None = None
     """What the checkout's files said as it was opened, so that a run can tell what has changed since."""
+    handed: list[object] = field(default_factory=list)
+    """The plugins that `open_project` was given."""
+
+    def reopened(self) -> Project:
+        """With the config and presets as they are now."""
+        return open_project(self.config.root, plugins=self.handed, **self.overrides)
 
     @property
     def confined(self) -> bool:
@@ -79,7 +85,8 @@ def open_project(
     settings: dict[str, Any] = {}
     for preset in presets:
         settings = overridden(settings, preset_settings(preset, loaded, root))
-    handed = [loaded.register(_name_for(plugin, loaded), plugin) for plugin in _handed(plugins)]
+    given = list(_handed(plugins))
+    handed = [loaded.register(_name_for(plugin, loaded), plugin) for plugin in given]
     for name in handed:
         if not loaded.manager.get_hookcallers(loaded.manager.get_plugin(name)):
             raise BucketError(f"`{name}` is not a plugin: it has no function marked @hookimpl")
@@ -95,7 +102,9 @@ def open_project(
     config = validated(Config, values, where)
     if files.versions:
         config = with_stricter_rules(config, files.versions)
-    project = Project(config, loaded, git_dir, overrides=flags, written=as_written(in_checkout(root), flags))
+    project = Project(
+        config, loaded, git_dir, overrides=flags, written=as_written(in_checkout(root), flags), handed=given
+    )
     # A plugin that reading would spare may be the one that adds a hook.
     _fill_seats(project, handed, reading and not loaded.unknown_hook())
     loaded.add_hooks()

@@ -12,20 +12,22 @@ from dataclasses import replace
 from ..git.base import Refused
 from ..git.committing import HookRefusal
 from ..git.merges import difference
-from ..git.objects import read_commit
 from ..git.shelf import Shelf
 from ..landing.gate import PersonsGate
 from ..landing.history import already_landed
+from ..landing.landed import find_landed_task
 from ..landing.undo import Undo
 from ..model import results
 from ..model.job import Assignment
+from ..model.report import Outcome
 from ..model.results import Landed, Position
 from ..model.state import Attempt, Policy, PullRequest, TaskState
-from ..model.task import DONE, READY, Task, bucket_in
+from ..model.task import DONE, READY, Task
 from ..project.load import Project
 from ..pulls.sync import PullSync
 from ..rules.graph import Backlog
 from ..rules.lifecycle import AT_WORK
+from ..store.reading import LANDED_BY_HAND, Reading
 from ..system.errors import BucketError, Declined, Interrupted
 from ..system.files import private_dir, try_lock
 from ..verify.verifier import Verifier, checks_for
@@ -75,6 +77,7 @@ class ByHand:
         state = self.states.get(task.id)
         landed = already_landed(task, self.source) or self._land(task, state, backlog)
         self.bookkeeper.settle(task, landed)
+        Reading(self.runner.journal).settle(task.id, LANDED_BY_HAND)
         backlog.set_status(task.id, DONE)
         if state.pull:
             self._follow(backlog, task.id, state.pull)
@@ -158,7 +161,7 @@ class ByHand:
 
     def undo(self, name: str, why: str, planned: Sequence[Task]) -> tuple[Task, str]:
         """The task, and the commit that took it out. `planned` are the buckets of `ask`."""
-        task, host = self._landed_task(name), self.runner.host
+        task, host = find_landed_task(self.source, self._up_to_date(), name), self.runner.host
         if not (landing := self.source.landings.last(task.id)):
             raise BucketError(f"{task.id} has not landed on {self.base.name}, so there is nothing to undo")
         state, why = self.states.get(task.id), host.shown(why).strip()
@@ -179,21 +182,5 @@ class ByHand:
         else:  # no source has it, so there is no status to write
             self.states.apply(task.id, undone)
             self.bookkeeper.settle(task, results.Recorded())
+        Reading(self.runner.journal).settle(task.id, Outcome.BLOCKED)
         return task, commit
-
-    def _landed_task(self, name: str) -> Task:
-        """A bucket of `ask`, or a task whose file is gone, is known only by its commit."""
-        backlog = self._up_to_date()
-        if backlog.resolve(name) in backlog.tasks:
-            return self.source.find(name, backlog)
-        landings = self.source.landings.all()
-        if renamed := [task_id for task_id in backlog.tasks.keys() & landings if landings[task_id].former_id == name]:
-            return self.source.find(renamed[0], backlog)
-        buckets = [task_id for task_id in landings if bucket_in(task_id) == name]
-        if len(buckets) > 1:
-            raise BucketError(f"several plans have landed a `{name}`. Name one of: {', '.join(buckets)}")
-        task_id = buckets[0] if buckets else name
-        if not (landing := self.source.landings.last(task_id)):
-            return self.source.find(name, backlog)
-        subject = read_commit(self.git, landing.commit).message.partition("\n")[0]
-        return self.source.view(task_id) or Task(id=task_id, title=subject)

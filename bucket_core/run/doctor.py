@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 
 from ..model.agent import Trial
-from ..model.task import READY, Finding
+from ..model.task import READY, Finding, Task
 from ..project.load import Project
 from ..rules.describing import EXAMPLE, trial_message
 from ..rules.messages import written
@@ -14,6 +15,7 @@ from ..system.errors import BucketError
 from ..system.text import tail
 from ..verify.verifier import BASE, checks_for
 from .preflight import agent_findings, git_findings
+from .preview import warnings_for
 from .runner import Runner
 
 TRIAL_TIMEOUT = 60
@@ -26,6 +28,7 @@ def findings(project: Project) -> Iterator[Finding]:
         yield from _guarded(lambda: _source(runner.source))
         yield from _guarded(lambda: agent_findings(runner.host, thorough=True))
         if all(finding.ok for finding in git):
+            yield from _guarded(lambda: _warnings(runner))
             yield from _guarded(lambda: _in_a_new_worktree(runner))
             yield from _guarded(lambda: _commit_messages(runner))
         yield _confinement(project)
@@ -45,6 +48,13 @@ def _source(source: Source) -> Iterator[Finding]:
     yield Finding(
         not errors, f"the source lists {len(backlog.tasks)} task(s), with {errors} problem(s)", "bucket check"
     )
+
+
+def _warnings(runner: Runner) -> Iterator[Finding]:
+    ready: list[Task] = []
+    with suppress(BucketError):  # a source that cannot be read has a finding of its own
+        ready = [task for task in runner.source.read().tasks.values() if task.status == READY]
+    return (Finding(True, text, announce=True) for text in warnings_for(runner, ready))
 
 
 def _commit_messages(runner: Runner) -> Iterator[Finding]:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ..attempt.calls import timed
 from ..git.base import Refused
+from ..git.upstream import catch_up, lag
 from ..model import results
 from ..model.config import Check
 from ..model.events import Planned
@@ -33,11 +34,13 @@ from .engine import Departure
 from .feeder import Feeder
 from .infer import Inference
 from .preflight import preflight
+from .pruning import prune
 from .runner import Runner
 from .watch import BacklogWatch
 
 FIRST_REST, LONGEST_REST = 5.0, 300.0
 """Seconds before a task that had to wait is tried again. They double each time."""
+CHORES_EVERY = 300.0
 NEEDED_SOON = ("markdown_it", "jinja2", "pathspec")
 """Slow to import, so they are loaded while git is busy rather than at the start or by the first task."""
 
@@ -71,6 +74,7 @@ class Loop:
         self._files: dict[str, list[str]] = {}
         self._time_outs: Counter[str] = Counter()
         self._starts = 0
+        self._chores_due = time.monotonic() + CHORES_EVERY
         self._prepared = False
         self._planned = Planned((), -1)
 
@@ -80,9 +84,12 @@ class Loop:
 
     def go(self) -> None:
         try:
+            if behind := lag(self.runner.base):
+                self.runner.host.notice(behind)
             while True:
                 self._pass_on()
                 with self.control.halting():
+                    self._do_chores()
                     self._fill_slots()
                     if not self._busy() and self.watch.fresh and self._refresh_a_pull_request():
                         continue
@@ -106,6 +113,17 @@ class Loop:
         for task in self.watch.planner.ready():
             if task.id in self._faults:
                 raise Halt(self._faults[task.id])
+
+    def _do_chores(self) -> None:
+        """A run that watches may go on for weeks, so now and then it does what other runs do only once."""
+        if not self.watching or self._busy() or self.control.stopping.is_set() or time.monotonic() < self._chores_due:
+            return
+        runner, self._chores_due = self.runner, time.monotonic() + CHORES_EVERY
+        if self.config.fetch:
+            for text in filter(None, [catch_up(runner.base), lag(runner.base)]):
+                runner.host.notice(text)
+            self.watch.hurry()
+        prune(self.config, runner.states, runner.runs, self.backlog)
 
     def _busy(self) -> bool:
         return self.engine.busy or (self.inference.running and not self.control.stopping.is_set())

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..attempt.define import Definer
+from ..git.citations import absent_from_worktrees
+from ..git.upstream import lag
 from ..landing.history import already_landed
 from ..model import results
 from ..model.report import Outcome, Report, TaskReport
 from ..model.state import Policy, Stage
-from ..model.task import DONE, READY, Task
+from ..model.task import DONE, HUMAN_ONLY, READY, Task
 from ..pulls.sync import Fate, PullSync
 from ..rules import delivery
 from ..rules.graph import Backlog
@@ -18,6 +20,7 @@ from ..store.planning import planner_for
 from .session import Session
 from .workspace import branch_tip
 
+MOST_LOOKED_AT = 200
 Forecast = tuple[Outcome, str]
 
 
@@ -41,7 +44,19 @@ def preview(session: Session, ids: Sequence[str]) -> Report:
     forecasts |= started | planner.forecast({task.id for task in runnable} - pulls - merges)[1]
     tasks = [TaskReport(name, backlog.tasks[name].title, *forecast) for name, forecast in forecasts.items()]
     problems = [str(problem) for problem in session.source.problems(backlog) if problem.error]
-    return Report(base=session.base.name, tasks=[t for t in tasks if not only or t.id in only], problems=problems)
+    notices = warnings_for(session, [task for task in runnable if task.id in started])
+    tasks = [task for task in tasks if not only or task.id in only]
+    return Report(base=session.base.name, tasks=tasks, problems=problems, notices=notices)
+
+
+def warnings_for(session: Session, tasks: Sequence[Task]) -> list[str]:
+    """Those that a run of these tasks would give, of what its worktrees would lack."""
+    source, tip = session.source, session.base.tip()
+    found = [lag(session.base)]
+    for listed in tasks[:MOST_LOOKED_AT]:
+        if listed.autonomy != HUMAN_ONLY and (task := source.view(listed.id)):
+            found.append(absent_from_worktrees(session.host, task, tip, source.paths))
+    return [session.host.shown(text) for text in found if text]
 
 
 def _already_in_base(session: Session, backlog: Backlog) -> dict[str, Forecast]:

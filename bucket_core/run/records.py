@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import threading
+import time
+from contextlib import suppress
 from typing import Any
 
 from ..git.pool import Pool
 from ..git.shelf import Shelf, task_ref
+from ..git.shell import log_path
 from ..model import results
 from ..model.events import TaskFinished
 from ..model.report import Outcome
@@ -15,13 +18,20 @@ from ..model.state import Attempt, Ending, Stage, TaskState
 from ..model.task import BLOCKED, DONE, HUMAN_ONLY, PARKED, READY, REVIEW, Task
 from ..rules import delivery
 from ..rules.effects import Announce, Record
+from ..rules.readiness import criteria_in
+from ..rules.reporting import evidence_in
+from ..rules.spec import Spec
+from ..store.reading import Reading
 from ..store.runs import Runs
 from ..store.states import States
 from ..store.tasks import TaskWriter
+from ..system import logs
 from ..system.errors import BucketError, Halt
+from ..system.files import append_private
 from ..system.globs import matches
-from ..system.text import abridged
+from ..system.text import abridged, one_line
 
+MOST_ASKED = 40
 STATUS_AT = {
     Stage.READY: READY,
     Stage.PARKED: PARKED,
@@ -132,19 +142,25 @@ class Bookkeeper:
             "branch": branch if self.host.project.git_dir and self.git.tip_of(branch) else None,
             "depends_on": task.depends_on,
             "commit": state.landed or None,
-            "files": attempt.files,
-            "flags": state.flags,
+            "finished": time.time(),
+            **evidence_in(state, news.succeeded),
         }
-        if proof := attempt.proof:
-            entry |= {"proof": proof.kind, "proof_text": proof.reason}
-        if news.succeeded:
-            entry |= {"verified": attempt.passed, "verdict": attempt.verdict, "claimed": attempt.summary}
-        if news.succeeded and (review := attempt.review):
-            entry |= {"criteria": list(map(vars, review.criteria)), "findings": list(map(vars, review.remarks))}
+        if attempt.paths:
+            entry["asked"] = [one_line(shown(item), 500) for item in criteria_in(Spec(task.body))[:MOST_ASKED]]
+        if self.runs.current and news.outcome is not Outcome.SKIPPED:
+            Reading(self.states.journal).unsettle(task.id)
+        entry["settled"] = news.outcome is Outcome.MERGED and bool(state.pull)  # only a person can have merged it
         self.runs.save_outcome(task.id, entry)
+        self._log(task.id, news.outcome, entry["reason"])
         self.host.emit(TaskFinished(task.id, news.outcome, entry["reason"]))
         if news.succeeded and news.outcome is Outcome.MERGED:
             self._mention_setup(attempt)
+
+    def _log(self, task_id: str, outcome: Outcome, reason: str) -> None:
+        path = log_path(self.host.config, task_id)
+        if path.exists() and outcome is not Outcome.SKIPPED:
+            with suppress(OSError), append_private(path) as log:  # on a full disk the news must still get out
+                logs.write_record(log, logs.Record("outcome", f"{outcome}: {abridged(reason)}"))
 
     def _mention_setup(self, attempt: Attempt) -> None:
         config = self.host.config

@@ -1,120 +1,109 @@
-"""Putting a run's report together from the journal and the source."""
+"""Putting a report together from what the journal keeps of some runs."""
 
 from __future__ import annotations
 
-import shlex
-from dataclasses import replace
+import time
 from pathlib import Path
 
 from ..model.report import Outcome, Report, Span, TaskReport
-from ..model.state import Ending, Stage, TaskState
-from ..model.task import Problem, Task
-from ..pulls.stale import as_it_stands
+from ..model.task import Problem
 from ..rules.graph import Backlog, cycles, waves
-from ..rules.plan import Hold
-from ..store.planning import planner_for
+from ..store.reading import Look
 from ..store.runs import RunRow, Runs, SpanRow
 from ..store.source import Source
 from ..store.states import States
 from ..system.errors import BucketError
 from ..system.orphans import alive
+from .standing import Standing
 
 RESUME = {"loop": "loop", "ask": "ask --resume"}
-NEXT = {
-    Outcome.BLOCKED: 'bucket retry {} "your answer or advice"',
-    Outcome.PARKED: "bucket define {}",
-    Outcome.PR: "bucket pr show {}",
-}
 
 
-def build_report(
-    source: Source, states: States, runs: Runs, backlog: Backlog | None = None, run: int | None = None
-) -> Report:
-    """The journal's account of a run (by default the last), with each open task as it stands now."""
-    row = runs.get(run)
-    if run and not row:
-        raise BucketError(f"there is no run {run}")
-    report = _header(row) if row else Report()
-    tasks = {name: TaskReport(name, **entry, in_run=True) for name, entry in runs.outcomes(report.run).items()}
-    if row and row.command == "ask":
-        for entry in tasks.values():
-            entry.next = 'bucket ask --resume "your answer"' if entry.outcome == Outcome.BLOCKED else None
-    else:
-        backlog = backlog or _read(source)
-        _bring_up_to_date(tasks, backlog, source, states, row.selected if row else [])
-        report.problems = [str(problem) for problem in source.problems(backlog) if problem.error]
-    report.tasks = _in_merge_order(tasks)
-    report.notices = runs.notices(report.run)
-    report.kept = {path: why for path, why in (states.journal.recall("kept") or {}).items() if Path(path).exists()}
-    _add_spans(report, tasks, runs.spans(report.run))
+class Reporter:
+    """Each report shows the tasks as they stand now, whatever the runs said of them."""
+
+    def __init__(self, source: Source, states: States, runs: Runs) -> None:
+        self.source, self.states, self.runs = source, states, runs
+
+    def of_run(self, run: int | None = None, backlog: Backlog | None = None) -> Report:
+        """By default, the last."""
+        row = self.runs.get(run)
+        if run and not row:
+            was_pruned = (last := self.runs.get()) and run < last.id
+            raise BucketError(f"run {run} is too old, and has been pruned" if was_pruned else f"there is no run {run}")
+        if row and row.command == "ask":  # its tasks are in its plan, and not in the source
+            return self._build([row], 0, None, [])
+        return self._build([row] if row else [], 0, backlog or self._read(), row.selected if row else [])
+
+    def after(self, look: Look) -> Report:
+        """All that came after that look. Until something has, it is what that look covered."""
+        as_of, is_news = time.time(), not look.at or self.runs.has_news(look.at)
+        report = self.since(look.at if is_news else look.since)
+        report.as_of, report.is_news = as_of, is_news
+        return report
+
+    def since(self, moment: float) -> Report:
+        as_of = time.time()
+        report = self._build(self.runs.eventful_since(moment), moment, self._read(), [])
+        report.since, report.as_of = moment, as_of
+        for task in report.needs_you:
+            if not task.in_run:
+                task.cost_usd, task.unpriced_calls = self.runs.cost_of(task.id)
+        return report
+
+    def _read(self) -> Backlog:
+        """The night's report must not depend on the source being in reach in the morning."""
+        try:
+            return self.source.read()
+        except BucketError as error:
+            return Backlog([Problem("the source cannot be read", str(error))])
+
+    def _build(self, rows: list[RunRow], since: float, backlog: Backlog | None, selected: list[str]) -> Report:
+        report, tasks = _header(rows), self._entries(rows, since)
+        report.project = self.source.project.config.root.name
+        standing = Standing(self.source, self.states, self.runs)
+        if backlog:
+            standing.update(tasks, backlog, selected)
+            report.problems = [str(problem) for problem in self.source.problems(backlog) if problem.error]
+        standing.finish(tasks)
+        report.tasks = _in_merge_order(tasks)
+        report.notices = list(dict.fromkeys([*report.notices, *(t for row in rows for t in self.runs.notices(row.id))]))
+        kept = self.states.journal.recall("kept") or {}
+        report.kept = {path: why for path, why in kept.items() if Path(path).exists()}
+        for row in rows:
+            _add_run(report, tasks, row, self.runs.spans(row.id))
+        return report
+
+    def _entries(self, rows: list[RunRow], since: float) -> dict[str, TaskReport]:
+        """The last word on each task. That a later run passed a landed task over is no news."""
+        tasks: dict[str, TaskReport] = {}
+        for row in rows:
+            for name, fields in self.runs.outcomes(row.id, since).items():
+                entry = TaskReport(name, **fields, in_run=True, run=row.id)
+                if not (entry.outcome == Outcome.SKIPPED and name in tasks and tasks[name].outcome == Outcome.MERGED):
+                    tasks[name] = entry
+        return tasks
+
+
+def _ending(row: RunRow) -> tuple[str, str]:
+    if row.stopped or alive(row.owner):
+        return row.stopped or "interrupted", row.reason or ""
+    return "interrupted", f"the run was killed; `bucket {RESUME[row.command]}` picks up where it was"
+
+
+def _header(rows: list[RunRow]) -> Report:
+    if not rows:
+        return Report()
+    *earlier, last = rows
+    report = Report(last.id, last.base, *_ending(last), runs=[row.id for row in rows], started=rows[0].started)
+    report.running = not last.stopped and bool(alive(last.owner))
+    endings = {_ending(row): row.id for row in earlier if _ending(row)[1] not in ("", report.reason)}
+    for (stopped, reason), run in endings.items():
+        if stopped == "halted":
+            report.earlier_halts.append({"run": run, "reason": reason})
+        else:
+            report.notices.append(f"run {run}: {reason}")
     return report
-
-
-def _read(source: Source) -> Backlog:
-    """The night's report must not depend on the source being in reach in the morning."""
-    try:
-        return source.read()
-    except BucketError as error:
-        return Backlog([Problem("the source cannot be read", str(error))])
-
-
-def _header(row: RunRow) -> Report:
-    report = Report(row.id, row.base, row.stopped or "interrupted", row.reason or "")
-    report.started, report.ended = row.started, row.ended or row.started
-    report.running = not row.stopped and bool(alive(row.owner))
-    if not row.stopped and not report.running:
-        report.reason = f"the run was killed; `bucket {RESUME[row.command]}` picks up where it was"
-    return report
-
-
-def _bring_up_to_date(
-    tasks: dict[str, TaskReport], backlog: Backlog, source: Source, states: States, selected: list[str]
-) -> None:
-    planner, unfinished = planner_for(source.project.config, states, backlog), states.unfinished()
-    pulls = {name: state.pull for name, state in unfinished.items() if state.pull}
-    with source.using_git():
-        unfinished |= {
-            name: replace(unfinished[name], pull=as_it_stands(source, p, pulls)) for name, p in pulls.items()
-        }
-    for task in backlog.tasks.values():
-        entry = tasks.get(task.id)
-        if task.closed:
-            if entry and entry.outcome not in (Outcome.MERGED, Outcome.SKIPPED):
-                entry.outcome, entry.reason = Outcome.SKIPPED, f"closed since the run ({task.status})"
-        elif entry or not selected or task.id in selected:
-            tasks[task.id] = _as_it_stands(task, planner.hold(task), entry, unfinished.get(task.id))
-
-
-def _as_it_stands(task: Task, hold: Hold | None, entry: TaskReport | None, state: TaskState | None) -> TaskReport:
-    outcome, reason = hold or Hold(Outcome.WAITING, "ready to run")
-    if entry is None:
-        entry = TaskReport(task.id, task.title, outcome, reason, depends_on=task.depends_on)
-    elif entry.outcome != outcome and (entry.outcome != Outcome.MERGED or outcome is Outcome.BLOCKED):
-        entry.branch = None if entry.outcome == Outcome.MERGED else entry.branch
-        entry.outcome, entry.reason = outcome, reason
-    if entry.outcome == Outcome.PR and not (state and state.pull):
-        entry.reason = "it is in review, but this clone has no record of its pull request"
-    elif entry.outcome in NEXT:
-        entry.next = NEXT[Outcome(entry.outcome)].format(shlex.quote(task.id))
-    if state and entry.outcome == Outcome.BLOCKED:
-        entry.alternatives = _other_ways_on(shlex.quote(task.id), state)
-    if state:
-        entry.attempts = entry.attempts or state.failures
-    if state and not entry.in_run and entry.outcome in (Outcome.PR, Outcome.BLOCKED):
-        entry.files, entry.flags = state.attempt.files, state.flags
-        if proof := state.attempt.proof:
-            entry.proof, entry.proof_text = proof.kind, proof.reason
-    if state and state.pull and entry.outcome == Outcome.PR:
-        entry.branch, entry.reason = state.pull.branch, state.pull.outline
-        if state.pull.stale:
-            entry.verified, entry.flags = [], [*entry.flags, {"kind": "stale", "text": state.pull.stale}]
-    return entry
-
-
-def _other_ways_on(name: str, state: TaskState) -> list[str]:
-    if state.stage is Stage.BLOCKED and state.ending is Ending.UNREVIEWED:
-        return [f"bucket retry {name}", f"bucket land {name}"]
-    return [f"bucket close {name}"] if state.changed_nothing else []
 
 
 def _in_merge_order(tasks: dict[str, TaskReport]) -> list[TaskReport]:
@@ -124,10 +113,11 @@ def _in_merge_order(tasks: dict[str, TaskReport]) -> list[TaskReport]:
     return [task for name, task in tasks.items() if name not in pulls] + [tasks[name] for name in ordered]
 
 
-def _add_spans(report: Report, tasks: dict[str, TaskReport], rows: list[SpanRow]) -> None:
-    report.ended = max([report.ended, *(row.ended or row.started for row in rows)])
+def _add_run(report: Report, tasks: dict[str, TaskReport], run: RunRow, rows: list[SpanRow]) -> None:
+    report.ended = max([run.ended or run.started, *(row.ended or row.started for row in rows)])
+    report.seconds += report.ended - run.started
     for row in rows:
-        span = Span(row.task, row.phase, row.slot, row.started, row.ended or report.ended)
+        span = Span(row.task, row.phase, row.slot, row.started, row.ended or report.ended, run.id)
         report.spans.append(span)
         if row.called_agent:
             report.agent_calls += 1

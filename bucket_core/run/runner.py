@@ -10,6 +10,7 @@ from ..attempt.budget import Budget
 from ..attempt.calls import Agents
 from ..attempt.define import Definer
 from ..attempt.local import LocalWorkers
+from ..git.upstream import catch_up
 from ..landing.checks import ChangeChecker
 from ..landing.gate import Gate
 from ..landing.history import History
@@ -21,15 +22,18 @@ from ..model.report import Report
 from ..model.task import Task
 from ..project.blame import Returns
 from ..project.load import Project
+from ..project.locate import CONFIG
 from ..pulls.open import Proposer
 from ..rules.graph import Backlog
-from ..system.errors import BucketError
+from ..system.errors import BucketError, Halt
 from ..system.files import private_dir, try_lock
+from ..system.globs import matches
 from ..verify.verifier import Verifier
 from .engine import Engine
 from .outages import Outages
+from .pruning import prune
 from .recovery import recover
-from .report import build_report
+from .report import Reporter
 from .session import Session
 from .signals import handling_signals
 from .stages import Stages
@@ -47,6 +51,19 @@ class Schedule(Protocol):
     def backlog(self) -> Backlog: ...
 
 
+class NeverBegun:
+    """Implements `Schedule`, for a run that halted as it was being set up. A person must hear of that one too."""
+
+    def __init__(self, halt: Halt) -> None:
+        self.halt, self.backlog = halt, Backlog([])
+
+    def go(self) -> None:
+        raise self.halt
+
+    def wind_up(self) -> None:
+        pass
+
+
 class Runner(Session):
     def __init__(self, project: Project, until: float | None = None) -> None:
         super().__init__(project, until)
@@ -54,6 +71,8 @@ class Runner(Session):
         self.agents = Agents(self.host, self.budget, LocalWorkers(self.pool))
         self.rules = RuleWatch(self.host, self.base)
         self.definer = Definer(self.writer)
+        self.first_notices: list[str] = []
+        """Of what happened before the run was on record."""
         self.control.on_abort.append(lambda: self.agents.workers.abort())
 
     def verifier(self, allow_red: bool = False) -> Verifier:
@@ -93,6 +112,8 @@ class Runner(Session):
         self.runs.begin(command, base, selected)
         recover(self.runs, self.writer.files)
         self.host.emit(RunStarted(self.config, base))
+        for text in self.first_notices:
+            self.host.notice(text)
         try:
             for part in (schedule.go, schedule.wind_up, self.writer.commit):
                 with control.halting():
@@ -101,7 +122,8 @@ class Runner(Session):
             self.events.catch_up()
             with control.halting():
                 self.runs.finish(control.stopped, self.host.shown(control.reason))
-            report = build_report(self.source, self.states, self.runs, schedule.backlog, self.runs.current)
+                prune(self.config, self.states, self.runs, schedule.backlog)
+            report = Reporter(self.source, self.states, self.runs).of_run(self.runs.current, schedule.backlog)
             report.stopped, report.reason, report.running = control.stopped, self.host.shown(control.reason), False
             self.host.emit(RunFinished(report))
         if control.misconfigured:
@@ -110,12 +132,22 @@ class Runner(Session):
 
 
 @contextmanager
-def exclusive(project: Project, until: float | None) -> Iterator[Runner]:
+def exclusive(project: Project, until: float | None, fetching: bool = False) -> Iterator[Runner]:
     """For a run, of which a repository has one at a time."""
     if not (lock := try_lock(private_dir(project.config.state_dir) / "run.lock")):
         raise BucketError("another run is active in this repository. See `bucket status` or `bucket stop`.")
     with lock:
+        project, fetched = _fetch(project) if fetching else (project, "")
         runner = Runner(project, until)
+        runner.first_notices += filter(None, [fetched])
         runner.source.outlast = Outages(runner.host).outlast
         with handling_signals(runner.control, runner.host.notice), runner:
             yield runner
+
+
+def _fetch(project: Project) -> tuple[Project, str]:
+    """The project as it is afterwards, since the rules may have come with the code. And what there is to tell."""
+    with Session(project) as session:
+        news = catch_up(session.base)
+        has_new_rules = any(matches(path, [f"/{CONFIG}", "/presets"]) for path in session.base.foreign_paths)
+    return project.reopened() if has_new_rules else project, news

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ..attempt.calls import Agents
 from ..attempt.define import Definer
+from ..git.citations import absent_from_worktrees
 from ..landing.rule_watch import RuleWatch
 from ..model import results
 from ..model.agent import AgentResult
@@ -73,8 +74,14 @@ class Stages:
         gaps = self.definer.gaps(task, position.onto) if assignment.policy.checks_readiness else []
         if assignment.policy.checks_readiness and not gaps and (fresh or task.digest != assignment.state.attempt.spec):
             self.definer.writer.stamp(task)
+        if assignment.policy.checks_readiness and (fresh or task.digest != assignment.state.attempt.spec):
+            self._warn_of_absent_files(task, position.onto)
         style = Style() if gaps and task.autonomy != AUTONOMOUS else self.workspace.style_for(task)
         return results.Started(task, position, fresh, checks, tuple(gaps), tuple(stored.depends_on), style, config)
+
+    def _warn_of_absent_files(self, task: Task, commit: str) -> None:
+        if warning := absent_from_worktrees(self.host, task, commit, self.definer.source.paths):
+            self.host.notice(warning)
 
     def _not_worth_reviewing(self, assignment: Assignment) -> Result | None:
         task = self.definer.source.view(assignment.id)
@@ -110,6 +117,7 @@ def job_for(assignment: Assignment) -> Job:
         tip=attempt.tip,
         onto=attempt.onto,
         slot=assignment.slot,
+        attempt=state.failures + 1,
         checks=assignment.checks,
         detect=assignment.detect,
         style=assignment.started.style if assignment.started else Style(),

@@ -36,6 +36,14 @@ class SpanRow(NamedTuple):
     tokens: int | None
 
 
+FINISHED = "coalesce(json_extract(data, '$.finished'), (SELECT started FROM runs WHERE id = run))"
+"""When an outcome came about. One of version 1 does not say."""
+
+
+def _run(row: Any) -> RunRow:
+    return RunRow(**dict(row) | {"selected": json.loads(row["selected"])})
+
+
 class Runs:
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
@@ -98,11 +106,33 @@ class Runs:
     def get(self, run: int | None = None) -> RunRow | None:
         """By default, the last."""
         rows = self.journal.rows("SELECT * FROM runs WHERE id = coalesce(?, id) ORDER BY id DESC LIMIT 1", run)
-        return RunRow(**dict(rows[0]) | {"selected": json.loads(rows[0]["selected"])}) if rows else None
+        return _run(rows[0]) if rows else None
 
-    def outcomes(self, run: int) -> dict[str, dict[str, Any]]:
-        rows = self.journal.rows("SELECT task, data FROM outcomes WHERE run = ? ORDER BY rowid", run)
-        return {row[0]: json.loads(row[1]) for row in rows}
+    def eventful_since(self, moment: float) -> list[RunRow]:
+        """The last, and any other that has dealt with a task since then, or did not simply finish."""
+        sql = f"""
+            SELECT * FROM runs WHERE id = (SELECT max(id) FROM runs)
+            OR id IN (SELECT run FROM outcomes WHERE {FINISHED} > ?1) OR (ended > ?1 AND stopped IS NOT 'drained')
+            ORDER BY id
+        """
+        return list(map(_run, self.journal.rows(sql, moment)))
+
+    def has_news(self, moment: float) -> bool:
+        """Whether a task has come to rest since then, or a run has halted."""
+        sql = f"""
+            SELECT 1 FROM outcomes WHERE {FINISHED} > ?1
+            AND json_extract(data, '$.outcome') NOT IN ('waiting', 'skipped')
+            UNION ALL SELECT 1 FROM runs WHERE ended > ?1 AND stopped = 'halted' LIMIT 1
+        """
+        return bool(self.journal.rows(sql, moment))
+
+    def outcomes(self, run: int, since: float = 0) -> dict[str, dict[str, Any]]:
+        sql = f"SELECT task, data FROM outcomes WHERE run = ? AND {FINISHED} > ? ORDER BY rowid"
+        return {row[0]: json.loads(row[1]) for row in self.journal.rows(sql, run, since)}
+
+    def last_outcome(self, task_id: str) -> dict[str, Any]:
+        rows = self.journal.rows("SELECT data FROM outcomes WHERE task = ? ORDER BY run DESC LIMIT 1", task_id)
+        return dict(json.loads(rows[0][0])) if rows else {}
 
     def notices(self, run: int) -> list[str]:
         return [row[0] for row in self.journal.rows("SELECT text FROM notices WHERE run = ? ORDER BY rowid", run)]
@@ -116,3 +146,19 @@ class Runs:
         sql = "SELECT sum(cost_usd), count(*) - count(cost_usd) FROM spans WHERE task = ? AND called_agent"
         dollars, unpriced = self.journal.rows(sql, task_id)[0]
         return dollars, unpriced
+
+    # Pruning.
+
+    def forget(self, before: float, most_empty: int) -> None:
+        """Delete the runs that ended before then, and all but the newest of those in which no task was dealt with.
+
+        The last run always stays, so that no number is used twice. So does the cost of a task that is not finished.
+        """
+        empty = "SELECT id FROM runs WHERE id NOT IN (SELECT run FROM outcomes) ORDER BY id DESC LIMIT -1 OFFSET ?"
+        sql = f"DELETE FROM runs WHERE id < (SELECT max(id) FROM runs) AND (ended < ? OR id IN ({empty}))"
+        if self.journal.changes(sql, before, most_empty):
+            gone = "run NOT IN (SELECT id FROM runs)"
+            self.journal.write(f"DELETE FROM outcomes WHERE {gone}")
+            self.journal.write(f"DELETE FROM notices WHERE {gone}")
+            still_costing = "called_agent IS 1 AND task IN (SELECT id FROM states WHERE NOT finished)"
+            self.journal.write(f"DELETE FROM spans WHERE {gone} AND NOT ({still_costing})")

@@ -19,6 +19,7 @@ import psutil
 from . import orphans
 from .child import CHUNK, send_some
 from .errors import Interrupted
+from .logs import SEPARATOR
 from .text import duration
 
 KEPT = 2 * 2**20
@@ -93,7 +94,7 @@ class _Output:
 
     def log(self, unlogged: bytearray, size: int) -> None:
         if self.watch.log and size and self.logged < LOGGED:
-            text = self.watch.mask(unlogged[:size].decode(errors="replace"))
+            text = self.watch.mask(unlogged[:size].decode(errors="replace").replace(SEPARATOR, ""))
             self.logged += len(text)
             self.watch.log.write(
                 (text if self.logged < LOGGED else f"{text}\n[further output is not logged]\n").encode()

@@ -6,11 +6,17 @@ import re
 from collections.abc import Iterable
 
 ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+HIDDEN = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
     """Drop whatever a terminal would obey rather than show."""
     return ESCAPES.sub("", text)
+
+
+def visible(line: str) -> str:
+    """For code, in which nothing may go unseen: what a terminal would obey or hide is written out."""
+    return HIDDEN.sub(lambda found: found[0].encode("unicode_escape").decode(), line)
 
 
 def one_line(text: str, width: int = 200) -> str:

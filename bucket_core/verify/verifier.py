@@ -219,6 +219,9 @@ class Verifier:
                 return Verification(str(error))
             known = {check for check, _ in runs}
             result = verify(worktree.shell, [*runs, *((c, task_id) for c in detected if c not in known)], baseline)
+        if task_id and result.failure:  # the whole output is in the queue's log, among that of other tasks
+            with worktree.shell.logging(task_id, f"land on {self.base.name}"):
+                worktree.shell.record("failure", result.failure)
         if changed := worktree.rewritten(commit).changed:
             what = f"verify changes tracked files, so it has not passed on these: {listing(changed)}"
             return Verification(f"{what}\n{result.failure}".strip(), rewritten=True)

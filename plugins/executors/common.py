@@ -16,6 +16,7 @@ from bucket_core import AgentRequest, BucketError, Config, Failure, Finding, run
 
 Json = dict[str, Any]
 LONGEST_KEPT = 2**16
+TELLING_ARGUMENTS = ("command", "file_path", "filePath", "notebook_path", "pattern", "url", "query", "prompt")
 WORDS = {
     Failure.LIMIT: (
         r"(?:rate|usage|spending)[ _-]?limit|too many requests|quota|spend cap|out of credits|credit balance|"
@@ -50,6 +51,20 @@ def failure_in(message: str) -> Failure | None:
 def with_more(said: str, more: str) -> str:
     """What an agent has said so far, as far as that is kept."""
     return f"{said}\n\n{more}"[-LONGEST_KEPT:] if more else said
+
+
+def tool_call(name: str, arguments: object) -> str:
+    """For a log: the tool, and the argument that says most about this use of it."""
+    given = arguments if isinstance(arguments, dict) else {}
+    telling = next((given[key] for key in TELLING_ARGUMENTS if given.get(key)), None)
+    return f"{name} {telling or (json.dumps(given, ensure_ascii=False) if given else '')}".strip()
+
+
+def text_in(content: object) -> str:
+    """A tool's result is text, or a list of blocks of which some are text."""
+    if isinstance(content, list):
+        return "\n".join(block["text"] for block in content if isinstance(block, dict) and block.get("text"))
+    return content if isinstance(content, str) else ""
 
 
 class Resumable(NamedTuple):

@@ -1,40 +1,57 @@
-"""The report as one HTML page with no script and no outside resource."""
+"""The report as one HTML page that runs no script and loads nothing."""
 
 from __future__ import annotations
 
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 import jinja2
-import networkx
 
-from bucket_core import Report, duration, printable
+from bucket_core import ChangedFile, Report, TaskReport, duration, money, printable
 
-from .outline import headline, sections
+from .charts import graph, timelines
+from .highlighting import fair_shares, shown_files, size_wanted
+from .outline import count_for_you, runs_covered, sections
 
-MOST_NODES = 200
-
-
-def layout(report: Report) -> tuple[dict[str, tuple[int, int, str]], list[tuple[str, str]]]:
-    """Each task's column, row and outcome, and the edges. A dependency stands to the left of what needs it."""
-    tasks = {task.id: task for task in sorted(report.tasks, key=lambda task: not task.in_run)[:MOST_NODES]}
-    edges = [(need, task.id) for task in tasks.values() for need in task.depends_on if need in tasks]
-    graph: networkx.DiGraph[str] = networkx.DiGraph()
-    graph.add_nodes_from(tasks)
-    graph.add_edges_from(edges)
-    groups = networkx.condensation(graph)  # a cycle becomes one node, so that there are always layers
-    layers = [
-        sorted(n for group in layer for n in groups.nodes[group]["members"])
-        for layer in networkx.topological_generations(groups)
-    ]
-    return {n: (x, y, tasks[n].outcome) for x, layer in enumerate(layers) for y, n in enumerate(layer)}, edges
+LARGEST_PAGE = 4_500_000
+DIFFS = 3_000_000
+LONGEST_DIFF, HELD = 1_000_000, 50_000_000
+LONGEST_TEXT, LONGEST_LIST = 8000, 40
 
 
-def render(report: Report) -> str:
-    template = jinja2.Template(
-        Path(__file__).with_name("report.html").read_text("utf-8"), autoescape=True, trim_blocks=True
+def render(report: Report, diff_of: Callable[[TaskReport], list[ChangedFile]]) -> str:
+    """A page that comes out too large is made again with less of each diff, text and list."""
+    found = sections(report)
+    tasks = [card.task for section in found for card in section.cards if card.task]
+    diffs = [_bounded(diff_of(task), min(LONGEST_DIFF, HELD // len(tasks))) for task in tasks]
+    nodes, edges = graph(report)
+    values = {"report": report, "sections": found, "nodes": nodes, "edges": edges, "timelines": timelines(report)}
+    values |= {"covered": runs_covered(report), "for_you": count_for_you(report)}
+    values |= {"file_counts": {task.id: len(files) for task, files in zip(tasks, diffs, strict=True)}}
+    for scale in (1, 0.5, 0.1, 0.02):
+        shares = fair_shares([min(size_wanted(files), LONGEST_DIFF) for files in diffs], int(DIFFS * scale))
+        shown = {task.id: shown_files(files, share) for task, files, share in zip(tasks, diffs, shares, strict=True)}
+        page = printable(_template(scale).render(diffs=shown, **values))
+        if len(page.encode()) < LARGEST_PAGE:
+            break
+    return page
+
+
+def _bounded(files: list[ChangedFile], room: int) -> list[ChangedFile]:
+    """Only what could be shown is held in memory."""
+    shares = fair_shares([len(file.patch) for file in files], room)
+    return [file._replace(patch=file.patch[:share]) for file, share in zip(files, shares, strict=True)]
+
+
+def _template(scale: float) -> jinja2.Template:
+    def clip(text: str) -> str:
+        most = int(LONGEST_TEXT * scale)
+        return text if len(text) <= most else f"{text[:most]}…"
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    nodes, edges = layout(report)
-    slots = sorted({span.slot for span in report.spans}, key=lambda slot: slot or 10**6)
-    length = max(report.ended - report.started, 0.001)
-    values = {"nodes": nodes, "edges": edges, "slots": slots, "length": length, "duration": duration}
-    return printable(template.render(report=report, headline=headline(report), sections=sections(report), **values))
+    environment.filters |= {"clip": clip, "duration": duration}
+    environment.filters["when"] = lambda moment: time.strftime("%a %d %b %Y, %H:%M", time.localtime(moment))
+    return environment.get_template("report.html", globals={"money": money, "most": max(3, int(LONGEST_LIST * scale))})

@@ -1,97 +1,78 @@
-"""What a report says and in what order, whatever its format."""
+"""What a report says and in what order, whatever its format: first what most needs a person's eye."""
 
 from __future__ import annotations
 
 import time
 from typing import NamedTuple
 
-from bucket_core import Report, TaskReport, abridged, duration, money, one_line, printable
+from bucket_core import Report, duration, money, one_line, printable
 
-LABELS = {"pr": "pull request"}
+from .cards import Card, card_of
+
 ENDINGS = {"drained": "finished", "budget": "stopped at a limit", "halted": "HALTED", "interrupted": "was interrupted"}
 LONGEST_LIST = 30
 
 
-class Item(NamedTuple):
-    kind: str
-    heading: str
-    lines: tuple[str, ...] = ()
-    output: str = ""
-    """Text of several lines, to be shown as it is."""
+class Section(NamedTuple):
+    title: str
+    cards: list[Card]
+    is_brief: bool = False
+    """Each card gets one line."""
     commands: tuple[str, ...] = ()
+    """For any of them."""
+
+
+def runs_covered(report: Report) -> str:
+    state = "is running" if report.running else ENDINGS[report.stopped]
+    if len(report.runs) > 1:
+        return f"Runs {report.runs[0]} to {report.run} (the last {state})"
+    return f"Run {report.run} {state}"
+
+
+def cost_of(report: Report) -> str:
+    return f"cost {money(report.cost_usd, report.unpriced_calls)}" if report.agent_calls else "no agent calls"
+
+
+def count_for_you(report: Report) -> int:
+    return len(report.needs_you) + len(report.problems) + len(_halts(report))
 
 
 def headline(report: Report) -> str:
     if not report.run:
         return "No run yet."
-    state = "is running" if report.running else ENDINGS[report.stopped]
-    when = time.strftime("%a %H:%M", time.localtime(report.started))
-    counts = f"{len(report.having('merged'))} landed, {len(report.needs_you) + len(report.problems)} for you"
-    cost = f"cost {money(report.cost_usd, report.unpriced_calls)}" if report.agent_calls else "no agent calls"
-    return f"Run {report.run} {state}: {counts}, {cost} ({when}, {duration(report.ended - report.started)})"
+    when = time.strftime("%a %d %b %H:%M", time.localtime(report.started))
+    flagged = f" ({len(report.flagged)} with flags)" if report.flagged else ""
+    counts = f"{len(report.having('merged'))} landed{flagged}, {count_for_you(report)} for you"
+    return f"{runs_covered(report)}: {counts}, {cost_of(report)} ({when}, {duration(report.seconds)})"
 
 
-def sections(report: Report) -> list[tuple[str, list[Item]]]:
-    halt = [Item("blocked", "The run halted", output=printable(report.reason))] if report.stopped == "halted" else []
-    needs = [_need(task) for task in report.needs_you] + [Item("blocked", one_line(p, 500)) for p in report.problems]
-    notes = [report.reason] if report.reason and not halt else []
+def sections(report: Report) -> list[Section]:
+    problems = [Card("blocked", one_line(problem, 500)) for problem in report.problems]
+    set_aside = [task for task in report.having("blocked", "parked", "pr") if task.settled]
+    notes = [report.reason] if report.reason and report.stopped != "halted" else []
     notes += [*report.notices, *(f"kept for inspection: {path} ({why})" for path, why in report.kept.items())]
-    found = [
-        ("Needs you", halt + needs),
-        ("Landed", [_landed(task) for task in report.having("merged")]),
-        ("Not run", _brief(report.having("waiting", "skipped"))),
-        ("Notes", [Item("note", one_line(note, 1200)) for note in notes]),
-    ]
-    return [(title, items) for title, items in found if items]
-
-
-def _name(task: TaskReport) -> str:
-    return one_line(task.id if task.title in ("", task.id) else f"{task.id}: {task.title}")
-
-
-def _evidence(task: TaskReport) -> tuple[str, ...]:
-    """What Bucket saw is kept apart from what agents said."""
-    if not task.attempts or not task.in_run:
-        return ()
-    cost = money(task.cost_usd, task.unpriced_calls) + (f", {task.tokens} tokens" if task.tokens else "")
-    lines = [f"{duration(task.seconds)}, {task.attempts} attempt(s), cost {cost}"]
-    if task.outcome in ("merged", "pr"):
-        lines.append(f"Bucket verified: {'; '.join(task.verified) or 'nothing, as no verify command ran'}")
-    lines += [f"Proven: {task.proof_text}"] if task.proof == "proven" else []
-    lines += [f"The reviewer said: {task.verdict}"] if task.verdict else []
-    lines += [f"The agent said: {task.claimed}"] if task.claimed else []
-    return tuple(one_line(line) for line in lines)
-
-
-def _flags(task: TaskReport) -> tuple[str, ...]:
-    """Those that the task's reason does not give already."""
-    reasons = (flag["text"].partition("\n")[0] for flag in task.flags)
-    return tuple(one_line(f"Flag: {reason}", 600) for reason in reasons if reason not in task.reason)
-
-
-def _details(task: TaskReport) -> list[str]:
-    """What the flags show beneath their first line, such as the edit of a test."""
-    details = dict.fromkeys(flag["text"].partition("\n")[2] for flag in task.flags)
-    return [printable(detail) for detail in details if detail not in task.reason]
-
-
-def _need(task: TaskReport) -> Item:
-    branch = (f"branch {task.branch}",) if task.branch else ()
-    heading = f"{_name(task)} [{LABELS.get(task.outcome, task.outcome)}]"
-    output = abridged(task.reason) if task.outcome == "blocked" else task.reason
-    logs = (one_line(f"all of its output: bucket logs {task.id}"),) if output != task.reason else ()
-    commands = tuple(filter(None, [task.next, *task.alternatives]))
-    output = "\n\n".join([printable(output), *_details(task)])
-    return Item(task.outcome, heading, logs + branch + _flags(task) + _evidence(task), output, commands)
-
-
-def _landed(task: TaskReport) -> Item:
-    return Item(
-        "merged", _name(task), (one_line(task.reason), *_flags(task), *_evidence(task)), "\n\n".join(_details(task))
+    notes += (
+        [] if report.is_news else ["nothing has happened since you last read the report, so this is that one again"]
     )
+    found = [
+        Section("Needs you", [*_halts(report), *map(card_of, report.needs_you), *problems]),
+        Section("Landed with flags", list(map(card_of, report.flagged))),
+        Section("Landed", list(map(card_of, report.clean)), True, ("bucket report ID", "bucket diff ID")),
+        Section("Set aside by you", list(map(card_of, set_aside)), True, ("bucket report ID",)),
+        Section("Not run", _not_run(report), True),
+        Section("Notes", [Card("note", one_line(note, 1200)) for note in notes], True),
+    ]
+    return [section for section in found if section.cards]
 
 
-def _brief(tasks: list[TaskReport]) -> list[Item]:
-    items = [Item("note", one_line(f"{task.id}: {task.reason}", 400)) for task in tasks[:LONGEST_LIST]]
-    more = len(tasks) - len(items)
-    return [*items, Item("note", f"and {more} more", commands=("bucket plan",))] if more else items
+def _not_run(report: Report) -> list[Card]:
+    tasks = report.having("waiting", "skipped")
+    cards = [Card("note", one_line(f"{task.id}: {task.reason}", 400)) for task in tasks[:LONGEST_LIST]]
+    more = len(tasks) - len(cards)
+    return [*cards, Card("note", f"and {more} more, which `bucket plan` lists")] if more else cards
+
+
+def _halts(report: Report) -> list[Card]:
+    halts = [Card("blocked", "The run halted", output=printable(report.reason))] if report.stopped == "halted" else []
+    earlier = reversed(report.earlier_halts)
+    return halts + [Card("blocked", f"Run {halt['run']} halted", output=printable(halt["reason"])) for halt in earlier]

@@ -4,7 +4,7 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from bucket_core import Change, Config, Git, Task
+from bucket_core import BucketError, Change, Config, Git, Task
 from bucket_core.git.merges import patch_with_renames
 from bucket_core.rules.patches import files_in
 from bucket_plugins.flags import CiConfig, LargeChange, NewDependencies, StrayFiles
@@ -15,7 +15,10 @@ def replay(folder, most):
     config, git = Config(root=folder, state_dir=folder), Git(folder)
     for line in git("log", "--no-merges", "--min-parents=1", f"-{most}", "--format=%H %P %s").split("\n"):
         commit, parent, subject = line.split(" ", 2)
-        patch, paths = patch_with_renames(git, parent, commit), git.changed(parent, commit)
+        try:
+            patch, paths = patch_with_renames(git, parent, commit), git.changed(parent, commit)
+        except BucketError:  # a partial clone lacks one of its files
+            continue
         change = Change(Task(id="work"), paths, patch, base=parent, commit=commit, files=files_in(patch))
         plugins = (StrayFiles(), LargeChange(), NewDependencies())
         flags = [flag for plugin in plugins for flag in plugin.bucket_check_change(config, change)]

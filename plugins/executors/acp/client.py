@@ -20,6 +20,11 @@ def say(**event: object) -> None:
     print(json.dumps(event), flush=True)
 
 
+def output_of(call: schema.ToolCallStart | schema.ToolCallProgress) -> str:
+    blocks = (part.content for part in call.content or [] if isinstance(part, schema.ContentToolCallContent))
+    return "\n".join(block.text for block in blocks if isinstance(block, schema.TextContentBlock))[-LONGEST_REPLY:]
+
+
 class Client:
     """Offers no files or terminals of its own, and allows what the agent asks to do."""
 
@@ -47,8 +52,12 @@ class Client:
             say(said=self.reply)
             self.reply = ""  # the reply is what it says after its last tool call
         if isinstance(update, schema.ToolCallStart | schema.ToolCallProgress):
-            say(tool=update.tool_call_id, has_ended=update.status in ("completed", "failed"))
-        say(action=getattr(update, "title", None) or "")
+            has_ended = update.status in ("completed", "failed")
+            output = output_of(update) if has_ended else ""
+            say(
+                tool=update.tool_call_id, has_ended=has_ended, title=update.title, input=update.raw_input, output=output
+            )
+        say(answered=True)
 
 
 async def open_session(agent: Any, model: str, earlier: str) -> str:

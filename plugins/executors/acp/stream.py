@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from bucket_core import AgentRequest, AgentResult, Completed, Failure
 
-from ..common import Json, Resumable, failure_for_status, failure_in, with_more
+from ..common import Json, Resumable, failure_for_status, failure_in, tool_call, with_more
 from .opencode import totals_of
 
 AUTH_REQUIRED = -32000
@@ -22,6 +22,8 @@ class Stream:
     has_answered: bool = False
     said_before: str = ""
     tools_at_work: set[str] = field(default_factory=set)
+    tools: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """For each call of a tool, its name and how it was last reported."""
     counted: int | None = None
     cost: float | None = None
     """Of the whole session."""
@@ -36,16 +38,26 @@ class Stream:
             self.cost = self.cost if event["cost"] is None else event["cost"]
         elif "said" in event:
             self.said_before = with_more(self.said_before, event["said"])
+            self.request.report(event["said"], "said")
         elif "tool" in event:
             (self.tools_at_work.discard if event["has_ended"] else self.tools_at_work.add)(event["tool"])
-        elif "action" in event:
+            self._report_tool(event)
+        elif "answered" in event:
             self.has_answered = True
-            self.request.report(event["action"])
         else:
             self.final = event
         if "tool" in event or self.final:
             self._count()
         return bool(self.final)
+
+    def _report_tool(self, event: Json) -> None:
+        """An agent may name the tool first, and give its arguments in a later update."""
+        name, reported = self.tools.get(event["tool"], (event["title"] or "", ""))
+        call = tool_call(name, event["input"]) if event["input"] else reported or name
+        if call != reported:
+            self.request.report(call, "ran")
+        self.tools[event["tool"]] = (name, call)
+        self.request.report(event["output"], "output")
 
     def poll(self) -> bool:
         """Whether a subagent has made a request."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from bucket_core import AgentRequest, AgentResult, Completed, Failure
 
-from ..common import Json, Resumable, failure_for_status, with_more
+from ..common import Json, Resumable, failure_for_status, text_in, tool_call, with_more
 from .login import advice_when_refused
 
 TOKEN_COUNTS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
@@ -52,6 +52,8 @@ class Stream:
         kind, subtype = event.get("type"), event.get("subtype")
         if kind == "assistant":
             self._read_answer(event)
+        elif kind == "user":
+            self._read_tool_results(event["message"]["content"])
         elif kind == "stream_event":
             self._read_part(event["event"])
         elif subtype == "status" and event.get("status") == "requesting":
@@ -95,8 +97,7 @@ class Stream:
         self.failure = ERRORS.get(event.get("error", ""))
         self.tokens.setdefault(message.get("id", ""), _sum_of(message.get("usage") or {}))
         for block in message["content"]:
-            detail = next(iter(block.get("input", {}).values()), "")
-            self.request.report(block.get("text") or f"{block.get('name', 'thinking')} {detail}")
+            self._report(block)
             if block.get("text") and is_its_own:
                 self.said.append(block["text"])
             elif block.get("name") == REPLY_TOOL:
@@ -105,6 +106,19 @@ class Stream:
                 if is_its_own:
                     self._start_another_reply()
                 self._count()
+
+    def _report(self, block: Json) -> None:
+        if block.get("text"):
+            self.request.report(block["text"], "said")
+        elif block.get("type") != "tool_use":
+            self.request.report(block.get("thinking") or "thinking")
+        elif block.get("name") != REPLY_TOOL:
+            self.request.report(tool_call(block.get("name", ""), block.get("input")), "ran")
+
+    def _read_tool_results(self, content: str | list[Json]) -> None:
+        for block in content if isinstance(content, list) and self.form is None else []:
+            if block.get("type") == "tool_result":
+                self.request.report(text_in(block.get("content")), "output")
 
     def _totals(self) -> Resumable:
         """Of the whole session. `usage` leaves out helper models, and is all zeros when the budget ends the call."""

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from bucket_core import AgentRequest, AgentResult, Completed, Failure
 
-from ..common import Json, Resumable, failure_in, with_more
+from ..common import Json, Resumable, failure_in, text_in, tool_call, with_more
 from .usage import Usage
 
 
@@ -30,7 +30,7 @@ class Stream:
     def read(self, event: Json) -> bool:
         kind, item = event.get("type"), event.get("item", {})
         self.thread = event.get("thread_id", self.thread)
-        self.request.report(item.get("command") or item.get("text") or "")
+        self._report(item, has_ended=kind == "item.completed")
         if item and item.get("type") != "error":
             self.retries = []
         if kind == "item.started" and item.get("type") != "todo_list":
@@ -43,10 +43,25 @@ class Stream:
             self._count()
         elif kind == "error":
             self.retries.append(event.get("message", ""))
+            self.request.report(self.retries[-1])
         elif kind in ("turn.completed", "turn.failed"):
             self.final = event
         # It would wait for a network for ever, whatever the run's bounds.
         return bool(self.final) or sum("waiting for network" in message for message in self.retries) >= 2
+
+    def _report(self, item: Json, has_ended: bool) -> None:
+        """Some items are told of only once they have ended."""
+        kind, report = item.get("type"), self.request.report
+        if kind in ("agent_message", "reasoning", "error"):
+            report(item.get("text") or item.get("message", ""), "said" if kind == "agent_message" else "did")
+        elif kind and kind != "todo_list" and item.get("id") not in self.at_work:
+            report(_call_in(item), "ran")
+        if has_ended:
+            failure = (
+                f"exit code {item['exit_code']}" if item.get("exit_code") else (item.get("error") or {}).get("message")
+            )
+            output = item.get("aggregated_output") or text_in((item.get("result") or {}).get("content"))
+            report(f"{output.rstrip()}\n{failure or ''}", "output")
 
     def poll(self) -> bool:
         """Whether a subagent has made a request."""
@@ -82,6 +97,15 @@ class Stream:
         if self.thread and not self.at_work and (done.fell_silent or (done.timed_out and not has_answered)):
             return AgentResult(ok=False, text="the API did not answer", failure=Failure.OUTAGE)
         return Completed(done.code, self.reply, done.stderr, done.timed_out).failure("codex")
+
+
+def _call_in(item: Json) -> str:
+    if item["type"] == "file_change":
+        return ", ".join(f"{change.get('kind')} {change.get('path')}" for change in item.get("changes", []))
+    name = " ".join(item[key] for key in ("server", "tool") if item.get(key)) or item["type"]
+    return item.get("command") or tool_call(
+        name, item.get("arguments") or {"query": item.get("query") or item.get("prompt")}
+    )
 
 
 def reset_time(message: str, now: datetime) -> float | None:
