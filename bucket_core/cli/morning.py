@@ -18,6 +18,7 @@ from .options import complete_ids, json_option, show_report, task_argument
 from .output import page, say, say_json, say_styled, table, warn
 
 
+@click.command()
 @click.option("--wait", type=click.FloatRange(0), default=0, metavar="SECONDS", help="First wait for the run to end.")
 @json_option
 def status(wait: float, as_json: bool) -> None:

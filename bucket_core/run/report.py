@@ -33,7 +33,9 @@ class Reporter:
             raise BucketError(f"run {run} is too old, and has been pruned" if was_pruned else f"there is no run {run}")
         if row and row.command == "ask":  # its tasks are in its plan, and not in the source
             return self._build([row], 0, None, [])
-        return self._build([row] if row else [], 0, backlog or self._read(), row.selected if row else [])
+        return self._build(
+            [row] if row else [], 0, backlog or read_if_possible(self.source), row.selected if row else []
+        )
 
     def after(self, look: Look) -> Report:
         """All that came after that look. Until something has, it is what that look covered."""
@@ -43,20 +45,14 @@ class Reporter:
         return report
 
     def since(self, moment: float) -> Report:
-        as_of = time.time()
-        report = self._build(self.runs.eventful_since(moment), moment, self._read(), [])
+        as_of, rows, backlog = time.time(), self.runs.eventful_since(moment), read_if_possible(self.source)
+        needs_no_source = bool(rows) and all(row.command == "ask" for row in rows) and not backlog.tasks
+        report = self._build(rows, moment, None if needs_no_source else backlog, [])
         report.since, report.as_of = moment, as_of
         for task in report.needs_you:
             if not task.in_run:
                 task.cost_usd, task.unpriced_calls = self.runs.cost_of(task.id)
         return report
-
-    def _read(self) -> Backlog:
-        """The night's report must not depend on the source being in reach in the morning."""
-        try:
-            return self.source.read()
-        except BucketError as error:
-            return Backlog([Problem("the source cannot be read", str(error))])
 
     def _build(self, rows: list[RunRow], since: float, backlog: Backlog | None, selected: list[str]) -> Report:
         report, tasks = _header(rows), self._entries(rows, since)
@@ -83,6 +79,14 @@ class Reporter:
                 if not (entry.outcome == Outcome.SKIPPED and name in tasks and tasks[name].outcome == Outcome.MERGED):
                     tasks[name] = entry
         return tasks
+
+
+def read_if_possible(source: Source) -> Backlog:
+    """The night's report must not depend on the source being in reach in the morning."""
+    try:
+        return source.read()
+    except BucketError as error:
+        return Backlog([Problem("the source cannot be read", str(error))])
 
 
 def _ending(row: RunRow) -> tuple[str, str]:

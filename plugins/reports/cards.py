@@ -106,13 +106,19 @@ def _summary(task: TaskReport) -> str:
     parts = [
         " in ".join(filter(None, [_lines(task), _files(task, 3)])),
         _tests(task) and f"tests {_tests(task)}",
-        task.proof or ("no proof" if task.verified else "not verified" if task.attempts else one_line(task.reason)),
+        task.proof or _without_proof(task),
         f"{len(task.setbacks)} setback(s)" if task.setbacks else "",
         f"{len(task.flags)} flag(s)" if task.flags else "",
         _cost(task) if task.cost_usd is not None else "",
         "settled" if task.settled else "",
     ]
     return "; ".join(filter(None, parts))
+
+
+def _without_proof(task: TaskReport) -> str:
+    if task.verified:
+        return one_line(f"Bucket verified: {'; '.join(task.verified)}", 80) + "; no proof"
+    return "not verified" if task.attempts else one_line(task.reason)
 
 
 def _facts(task: TaskReport) -> list[tuple[str, str]]:

@@ -1,5 +1,7 @@
 """What holds for Claude Code, Codex, opencode and Gemini CLI alike."""
 
+import re
+
 import pytest
 
 from tests.support.helpers import eventually, require
@@ -189,3 +191,14 @@ def test_a_request_that_the_api_finds_wrong_uses_an_attempt(repo, playback, any_
     repo.configure(max_attempts=1)
     playback.play(Refuse(status, "invalid_request_error", "There is no such model."))
     assert "no such model" in repo.loop(code=1)["a"]["reason"]
+
+
+def test_the_log_tells_what_the_agent_said_and_ran_in_place_of_its_events(repo, playback, any_agent):
+    playback.play(Run("echo x >a.txt; echo WHAT-IT | tr A-Z a-z", after_saying="Let me look."), Say("I wrote it."))
+    repo.loop()
+
+    text = repo.bucket("logs", "a", "--phase=implement").stdout
+
+    parts = ["The prompt:", "Let me look.", "It ran:", "echo x >a.txt", "That gave:", "what-it", "I wrote it."]
+    assert re.search(".*".join(map(re.escape, parts)), text, re.S) and '{"' not in text, text
+    assert text.count("It ran:") <= 2 and '{"' in repo.bucket("logs", "a", "--raw").stdout

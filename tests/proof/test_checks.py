@@ -95,8 +95,9 @@ def test_honest_work_is_proven_and_runs_only_its_new_test(repo, agent):
     assert task["proof_text"] == "1 new test fails without this change"
     assert (
         task["proof_text"] in agent.calls(role="review")[0].prompt
-        and task["proof_text"] in repo.bucket("report").stdout
+        and task["proof_text"] in repo.bucket("report", "a").stdout
     )
+    assert (task["tests_before"], task["tests_after"]) == (2, 3)
     ran = [line.rpartition("_")[2] for line in lines_in(agent.folder / "ran")]
     assert (ran.count("add"), ran.count("double")) == (3, 3)  # the base, the slot and the queue; and the old code
 
