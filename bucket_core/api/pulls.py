@@ -18,7 +18,7 @@ from ..pulls.stale import as_it_stands
 from ..pulls.sync import Fate, PullSync
 from ..run.session import Session
 from ..store.reading import Reading
-from ..system.errors import BucketError
+from ..system.errors import BucketError, Declined
 from ..system.git import PLAIN_DIFF
 from .arguments import Name, as_text
 from .tasks import reopen
@@ -87,12 +87,24 @@ def publish_pull(project: Project, name: Name) -> PullRequest:
     return pull
 
 
+def _still_open(session: Session, task: Task) -> PullRequest:
+    """A person may have merged it since the last run, and then turning it down would take nothing out."""
+    pull = session.stacks.get(task.id)
+    commit = PullSync(session.stacks, session.host).taken_by(task.id, pull, session.base.tip())
+    if commit and not session.source.landings.is_reverted(task.id, commit):
+        raise Declined(
+            f"{session.base.name} has the pull request of {task.id} already, since {commit[:10]}. "
+            f"To take it out: bucket undo {shlex.quote(task.id)}"
+        )
+    return pull
+
+
 def revise_pull(project: Project, name: Name, feedback: str = "") -> Task:
     """Send it back to its agent, on the same branch. Without feedback, the forge's reviews and red checks are used."""
     with Session(project) as session:
         backlog = session.source.read()
         task = session.source.find(as_text(name), backlog)
-        pull = session.stacks.get(task.id)
+        pull = _still_open(session, task)
         if not feedback and pull.url and "forge" in project.seats:
             feedback = project.ask("forge", "bucket_pull_feedback", Returns(str | None), url=pull.url) or ""
         if not feedback.strip() and pull.stale:  # the queue finds the conflict or the failure, and hands that on
@@ -112,7 +124,7 @@ def reject_pull(project: Project, name: Name, reason: str = "no reason was given
     with Session(project) as session:
         backlog = session.source.read()
         task_id = backlog.find(as_text(name)).id
-        session.stacks.get(task_id)
+        _still_open(session, backlog.tasks[task_id])
         for task, result in PullSync(session.stacks, session.host).reject(backlog, task_id, reason):
             session.bookkeeper.settle(task, result)
             if isinstance(result, results.Stranded):

@@ -34,13 +34,19 @@ class Review(NamedTuple):
 
 
 def read_review(project: Project, *, everything: bool = False) -> Review:
-    """It goes back to the start of a review that was left, or else to that of the last report that was read."""
+    """It goes back to the start of a review that was left, or else to that of the last report that was read.
+
+    Older work is in it for as long as it needs a person, or has worries that nobody has settled.
+    """
     with reporting(project) as (reporter, reading), Git(project.config.root, hooks=False) as git:
         left = reading.last_look(REVIEW)
-        report = reporter.since(0 if everything else left.since if left.at else reading.last_look(PERSON).since)
+        look = left if left.at else reading.last_look(PERSON)
+        report = reporter.since(0 if everything else look.since)
         resting = report.having(Outcome.BLOCKED, Outcome.PARKED, Outcome.PR)
         states, items = reporter.states.unfinished(), []
-        for task in sorted([*resting, *report.flagged, *report.clean], key=lambda task: task.settled):
+        for task in sorted(
+            [*resting, *report.flagged, *report.earlier_flagged, *report.clean], key=lambda task: task.settled
+        ):
             tip = git.tip_of(project.config.branch_of(task.id)) if project.git_dir else None
             items.append(ReviewItem(task, _actions(task, states.get(task.id, TaskState()), tip), tip))
     return Review(report, items)
@@ -91,6 +97,6 @@ def note_review(project: Project, review: Review, *, is_finished: bool) -> None:
         if not report.run:
             return
         reading.note_look(REVIEW, None if is_finished else Look(report.since, report.as_of))
-        if is_finished:
-            last = reading.last_look(PERSON)
-            reading.note_look(PERSON, Look(last.at if reporter.runs.has_news(last.at) else last.since, report.as_of))
+        last = reading.last_look(PERSON)
+        if is_finished and last.at < report.as_of:
+            reading.note_look(PERSON, Look(reporter.start_after(last), report.as_of))

@@ -6,11 +6,9 @@ from ..model.report import Report
 from ..model.task import Finding
 from ..project.load import Project
 from ..run.doctor import findings
-from ..run.loop import Loop
+from ..run.night import run_night
 from ..run.preview import preview
-from ..run.runner import NeverBegun, exclusive
 from ..run.session import Session
-from ..system.errors import Halt
 from ..system.times import Until, deadline
 from .arguments import Names, as_list
 
@@ -32,12 +30,7 @@ def run_loop(
     if dry_run:
         with Session(project) as session:
             return preview(session, as_list(ids))
-    with exclusive(project, ends, fetching=project.config.fetch) as runner:
-        try:
-            loop = Loop(runner, as_list(ids), watch, allow_red)
-        except Halt as halt:
-            return runner.conduct(NeverBegun(halt), "loop", runner.base.name)
-        return runner.conduct(loop, "loop", runner.base.name, loop.only)
+    return run_night(project, as_list(ids), ends, watch, allow_red)
 
 
 def diagnose(project: Project) -> list[Finding]:

@@ -59,10 +59,9 @@ def clean_up(project: Project) -> dict[str, str | None]:
     """Remove idle worktrees, merged branches and old logs. Returns each with the reason for keeping it, or `None`."""
     from ..run.cleaning import remove_unneeded
     from ..run.pruning import prune
-    from ..run.report import read_if_possible
     from ..run.session import Session
 
     with Session(project) as session:
         results = remove_unneeded(session.stacks, session.pool)
-        deleted = prune(session.config, session.states, session.runs, read_if_possible(session.source))
+        deleted = prune(session.config, session.states, session.runs, session.source.read_if_possible())
         return results | dict.fromkeys(map(str, deleted))

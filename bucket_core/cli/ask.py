@@ -132,7 +132,9 @@ def _show(built: Built, as_json: bool) -> None:
     else:
         stopped = [f"The run stopped: {report.reason}"] if report.reason and not build.halt else []
         cost = [f"Cost: {money(report.cost_usd, report.unpriced_calls)}"] if report.agent_calls else []
-        say("\n".join(["", report_screen(build), *stopped, *(f"Note: {text}" for text in report.notices), *cost]))
+        flags = [f"Flag on {t.title}: {flag['text'].splitlines()[0]}" for t in report.flagged for flag in t.flags]
+        notes = [f"Note: {text}" for text in report.notices]
+        say("\n".join(["", report_screen(build), *flags, *stopped, *notes, *cost]))
     raise SystemExit(report.exit_code or int(build.rejected))
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
+import textwrap
 from dataclasses import replace
 
 import click
@@ -13,7 +15,7 @@ from ..api.review import Review, ReviewItem, find_entry, keep_tasks, note_review
 from ..model.report import READY_TO_RUN, Outcome
 from ..project.load import Project, open_project
 from ..system.errors import BucketError
-from ..system.text import abridged, printable
+from ..system.text import abridged, one_line, printable
 from .deciding import DECISIONS, Decision
 from .morning import show_diff
 from .options import complete_ids
@@ -39,10 +41,19 @@ def _version(item: ReviewItem) -> object:
     return item.task.outcome, item.task.finished, item.task.commit, item.tip
 
 
+def _prompt(item: ReviewItem, keys: dict[str, str]) -> str:
+    """It names the task again, since the top of a long item may have scrolled away. No key is parted from its word."""
+    kinds = ", ".join(dict.fromkeys(flag["kind"] for flag in item.task.flags))
+    name = one_line(f"{item.task.id} ({kinds})" if kinds else item.task.id)
+    choices = "  ".join(f"[{key}] {word}".replace(" ", "\0") for key, word in keys.items())
+    lines = textwrap.wrap(choices, shutil.get_terminal_size().columns, break_long_words=False)
+    return click.style(f"{name}:", bold=True) + "\n" + "\n".join(lines).replace("\0", " ") + "\n"
+
+
 class Walk:
     def __init__(self, project: Project, names: tuple[str, ...]) -> None:
         self.project, self.is_of_named = project, bool(names)
-        self.review: Review = read_review(project, everything=self.is_of_named)
+        self._read()
         self.ids = [find_entry(project, self.review.report, name).id for name in names] or self._unsettled()
         self.place = 0
 
@@ -50,13 +61,14 @@ class Walk:
         self._say_what_has_no_key()
         if not self.ids:
             say("Nothing to review.")
+        as_begun = self.review
         if not self.is_of_named:
-            note_review(self.project, self.review, is_finished=False)
+            note_review(self.project, as_begun, is_finished=False)
         while self.place < len(self.ids) and self._visit():
             pass
         left = [name for name in self._unsettled() if name in self.ids or not self.is_of_named]
         if not left and not self.is_of_named:
-            note_review(self.project, self.review, is_finished=True)
+            note_review(self.project, as_begun, is_finished=True)
         if self.ids:
             say(f"\n{len(left)} left. To go on: bucket review" if left else "\nAll are settled.")
         if ready := sum(task.reason == READY_TO_RUN for task in self.review.report.having(Outcome.WAITING)):
@@ -69,21 +81,24 @@ class Walk:
         report = self.review.report
         if report.stopped == "halted":
             say(f"Run {report.run} halted: {abridged(report.reason)}")
-        for problem in report.problems[:10]:
-            say(problem)
+        for halt in report.earlier_halts:
+            say(f"Run {halt['run']} halted: {abridged(halt['reason'])}")
+        for text in [*report.problems, *(f"Note: {notice}" for notice in report.notices)]:
+            say(one_line(text, 1200))
 
-    def _item(self, name: str) -> ReviewItem | None:
-        return next((item for item in self.review.items if item.task.id == name), None)
+    def _read(self) -> None:
+        self.review: Review = read_review(self.project, everything=self.is_of_named)
+        self.items = {item.task.id: item for item in self.review.items}
 
     def _read_again(self) -> None:
         """A decision on one task may block others, and a run may be going on."""
-        self.review = read_review(self.project, everything=self.is_of_named)
+        self._read()
         if not self.is_of_named:
-            self.ids += [name for name in self._unsettled() if name not in self.ids]
+            self.ids = list(dict.fromkeys([*self.ids, *self._unsettled()]))
 
     def _visit(self) -> bool:
         """Show the current item until a key leads away from it. False to quit."""
-        if not (item := self._item(self.ids[self.place])):
+        if not (item := self.items.get(self.ids[self.place])):
             self.place += 1
             return True
         keys, is_shown = self._keys_for(item), False
@@ -91,12 +106,13 @@ class Walk:
             with single_keys() as read_key:
                 if not is_shown:
                     self._show(item)
-                say_styled(
-                    "  ".join(f"{click.style(f'[{key}]', bold=True)} {word}" for key, word in keys.items()) + "\n"
-                )
-                is_shown, key = True, read_key(keys) or QUIT
+                say_styled(_prompt(item, keys))
+                is_shown, key = True, read_key() or QUIT
             if key == QUIT:
                 return False
+            if key not in keys:
+                say(f"`{key}` does nothing here.")
+                continue
             try:
                 if self._press(key, item):
                     return True
@@ -107,7 +123,7 @@ class Walk:
                     return True
 
     def _is_as_shown(self, item: ReviewItem) -> bool:
-        now = self._item(item.task.id)
+        now = self.items.get(item.task.id)
         return now is not None and _version(now) == _version(item)
 
     def _keys_for(self, item: ReviewItem) -> dict[str, str]:
@@ -126,7 +142,7 @@ class Walk:
         return [name for name in self.ids[self.place :] if name in clean] if self.ids[self.place] in clean else []
 
     def _earlier(self) -> int | None:
-        return next((place for place in reversed(range(self.place)) if self._item(self.ids[place])), None)
+        return next((place for place in reversed(range(self.place)) if self.items.get(self.ids[place])), None)
 
     def _show(self, item: ReviewItem) -> None:
         say_styled(click.style(f"\n── {self.place + 1} of {len(self.ids)} ".ljust(60, "─"), dim=True) + "\n")
@@ -150,7 +166,9 @@ class Walk:
         return key not in (DIFF, LOG)
 
     def _keep_clean_rest(self) -> None:
-        rest = self._clean_rest()
+        offered = [item for name in self._clean_rest() if (item := self.items.get(name))]
+        self._read_again()
+        rest = [item.task.id for item in offered if self._is_as_shown(item)]
         keep_tasks(self.project, rest)
         say(f"{len(rest)} kept.")
         self.ids[self.place :] = [*rest, *(name for name in self.ids[self.place :] if name not in rest)]

@@ -6,7 +6,7 @@ import os
 import sys
 import termios
 import tty
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -31,17 +31,19 @@ def discard_typed_ahead() -> None:
 
 
 @contextmanager
-def single_keys() -> Iterator[Callable[[Container[str]], str]]:
-    """Gives a function that waits for one of some keys, and returns nothing at the end of input.
+def single_keys() -> Iterator[Callable[[], str]]:
+    """Gives a function that waits for a key, and returns nothing at the end of input.
 
     Only keys that are pressed within this context count, so none can act on something that had not been shown.
     """
     terminal = sys.stdin.fileno()
     usual = termios.tcgetattr(terminal)
 
-    def read_key(keys: Container[str]) -> str:
+    def read_key() -> str:
         while (typed := os.read(terminal, 4096).decode(errors="replace")) not in ("", END_OF_INPUT):
-            if (key := typed.strip()) in keys:  # an arrow key or a paste comes as several characters
+            if (
+                len(key := typed.strip()) == 1 and key.isprintable()
+            ):  # an arrow key or a paste comes as several characters
                 return key
         return ""
 

@@ -21,6 +21,8 @@ from .repair import remove_locks, undo_fast_forward
 from .status import reflog_of
 
 UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+NOTHING_WRITTEN = ("would be overwritten", "\nAborting", ".lock'")
+"""What git says when it refuses a fast-forward before it has touched a file."""
 
 
 class Refused(BucketError):
@@ -166,7 +168,7 @@ class Base(BaseBranch):
                     result = self.git.run("update-ref", "-m", "bucket: land", self.ref, new, old)
                 else:
                     result = self.git.run("-C", str(checkout), *merge)
-                if result.code and "would be overwritten" not in result.errors and ".lock'" not in result.errors:
+                if result.code and not any(words in result.errors for words in NOTHING_WRITTEN):
                     self._repair(checkout or self.config.root, since, [old, new])
             if self.git.contains(self.tip(), new):
                 return

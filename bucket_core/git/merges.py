@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from ..rules.patches import TOO_LARGE
 from ..system.git import LARGE_FILE, PLAIN_DIFF, Git, Merged, literal
+
+PATCH = ("-p", "--src-prefix=a/", "--dst-prefix=b/", "--submodule=short", *PLAIN_DIFF)
 
 
 def difference(git: Git, onto: str, tip: str) -> tuple[list[str], str]:
@@ -19,8 +21,12 @@ def patch_with_renames(git: Git, old: str, new: str) -> str:
     return _diff(git, old, new, f"{old}..{new}", "--find-renames")[1]
 
 
+def patch_as_text(git: Git, old: str, new: str, paths: Iterable[str]) -> str:
+    return git("diff", *PATCH, "--find-renames", "--text", old, new, "--", *literal(paths))
+
+
 def _diff(git: Git, old: str, new: str, span: str, *more: str) -> tuple[list[str], str]:
-    options = ("-z", "--raw", "-p", "--src-prefix=a/", "--dst-prefix=b/", "--submodule=short", *PLAIN_DIFF, *more)
+    options = ("-z", "--raw", *PATCH, *more)
     # Git reads a new file whole, only to say that it is binary.
     large = [path for path in git.changed(old, new) if any(git.size(f"{c}:{path}") > LARGE_FILE for c in (old, new))]
     left_out = [f":(exclude,literal){path}" for path in large]

@@ -58,7 +58,7 @@ class Shell:
 
     def record(self, kind: Kind, text: str = "") -> int:
         """Add a record of Bucket's own to the log. Returns its size."""
-        return write_record(self.log, Record(kind, self.host.secrets.redact(text))) if self.log else 0
+        return write_record(self.log, Record(kind, self.host.shown(text))) if self.log else 0
 
     def watch(self, timeout: float) -> Watch:
         return Watch(

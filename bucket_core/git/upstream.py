@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..project.incoming import changes_rules, fault_in_rules
+from ..project.load import Project
+from ..system.git import Git
 from ..system.text import tail
 from .base import Base, Refused
 
@@ -36,11 +39,11 @@ def lag(base: Base) -> str:
         return ""
     what = f"{base.name} is {behind} commit(s) behind {upstream.name}, so tasks are built on older code."
     if ahead:
-        return f"{what} It also has {ahead} of its own, which Bucket never rewrites. Run: git pull --rebase"
+        return f"{what} It also has commits of its own, which Bucket never rewrites. Run: git pull --rebase"
     return f"{what} Run `git pull`" + ("." if base.config.fetch else ", or set fetch = true in bucket.toml.")
 
 
-def catch_up(base: Base) -> str:
+def catch_up(base: Base, project: Project) -> str:
     """Fetch, and fast-forward the base if that can be done. Returns what a person should know of it."""
     git = base.git
     base.tip()
@@ -57,7 +60,18 @@ def catch_up(base: Base) -> str:
         if not theirs or theirs == tip or not git.contains(theirs, tip):
             return ""
         try:
+            _refuse_unless_signed(git, theirs)
+            if changes_rules(git.changed(tip, theirs)) and (fault := fault_in_rules(project, git, theirs)):
+                raise Refused(f"Bucket could not run with its settings: {fault}")
             base.advance(tip, theirs, is_verified=False)
         except Refused as why:
             return f"{base.name} was not moved to {upstream.name}, because {why}"
     return f"{base.name} was fast-forwarded to {upstream.name} ({theirs[:10]})"
+
+
+def _refuse_unless_signed(git: Git, commit: str) -> None:
+    """As `git pull` would. Unlike `git merge`, `verify-commit` asks for no trust unless it is told to."""
+    if git.is_on("merge.verifysignatures"):
+        trust = f"gpg.minTrustLevel={git.setting('gpg.mintrustlevel') or 'marginal'}"
+        if git.run("-c", trust, "verify-commit", commit, timeout=60).code:
+            raise Refused(f"{commit[:10]} lacks the good signature that merge.verifySignatures asks for")

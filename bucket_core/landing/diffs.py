@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..git.host import Host
 from ..git.landing_log import Landing
-from ..git.merges import patch_with_renames
+from ..git.merges import patch_as_text, patch_with_renames
 from ..git.shelf import Shelf, task_ref
 from ..git.starts import Starts
 from ..model.change import ChangedFile
@@ -17,6 +17,8 @@ from ..store.source import Source
 from ..store.states import States
 from ..system.errors import BucketError
 from .landed import LandedChange, find_landed_task
+
+LARGEST_HIDDEN = 2**20
 
 
 class TaskDiff(NamedTuple):
@@ -35,7 +37,7 @@ class Diffs:
         self.host, self.git, self.source, self.states, self.starts = host, host.git, source, states, starts
 
     def named(self, name: str) -> TaskDiff:
-        backlog = self.source.read()
+        backlog = self.source.read_if_possible()
         is_unlisted_work = backlog.resolve(name) not in backlog.tasks and self._tip_of(name)  # as a bucket of `ask` is
         task_id = name if is_unlisted_work else find_landed_task(self.source, backlog, name).id
         if not (found := self._now(task_id)):
@@ -47,9 +49,10 @@ class Diffs:
         if not self.host.project.git_dir or not (entry.files or entry.branch or entry.outcome == Outcome.MERGED):
             return []
         try:
-            if entry.outcome == Outcome.MERGED and entry.commit:
-                change = LandedChange(self.source, entry.id, Landing(entry.commit))
-                if span := change.own_commit(entry.commit):
+            landing = self.source.landings.last(entry.id)
+            if entry.outcome == Outcome.MERGED and entry.commit and landing and landing.commit != entry.commit:
+                span = LandedChange(self.source, entry.id, Landing(entry.commit)).own_commit(entry.commit)
+                if span:
                     return self._files(*span)
             found = self._now(entry.id)
         except BucketError:  # the rest of the report stands without it
@@ -88,5 +91,18 @@ class Diffs:
         return TaskDiff(task_id, where, self._files(*span))
 
     def _files(self, old: str, new: str) -> list[ChangedFile]:
-        patch = patch_with_renames(self.git, old, new)
-        return files_in(self.host.secrets.redact(f"{patch}\n")) if patch else []
+        """A `.gitattributes` can make git call text binary, and the change itself may have written that."""
+        files = files_in(patch_with_renames(self.git, old, new))
+        hidden = {name for file in files if self._is_text(file, old, new) for name in (file.old_path, file.path)}
+        if hidden:
+            as_text = {file.path: file for file in files_in(patch_as_text(self.git, old, new, hidden))}
+            files = [as_text.get(file.path, file) for file in files]
+        redact = self.host.secrets.redact
+        return [f._replace(path=redact(f.path), patch=redact(f.patch.removesuffix("\n")) + "\n") for f in files]
+
+    def _is_text(self, file: ChangedFile, old: str, new: str) -> bool:
+        """For one that git has called binary. Git's own test is for a NUL near the start."""
+        versions = (f"{old}:{file.old_path}", f"{new}:{file.path}")
+        if not file.is_binary or any(self.git.size(name) > LARGEST_HIDDEN for name in versions):
+            return False
+        return all(b"\0" not in (self.git.read(name) or b"")[:8000] for name in versions)

@@ -27,7 +27,8 @@ def find_landed_task(source: Source, backlog: Backlog, name: str) -> Task:
     if not (landing := source.landings.last(task_id)):
         return source.find(name, backlog)
     subject = read_commit(source.base.git, landing.commit).message.partition("\n")[0]
-    return source.view(task_id) or Task(id=task_id, title=subject)
+    unlisted = None if bucket_in(task_id) else source.view(task_id)  # a source may leave closed tasks out
+    return unlisted or Task(id=task_id, title=subject)
 
 
 class LandedChange:

@@ -25,7 +25,7 @@ class ChangedFile(NamedTuple):
     """The same as `path`, unless it was renamed."""
     is_binary: bool
     is_generated: bool
-    """By its name or its first lines, as a lock file is."""
+    """By its name, as a lock file is. For a plugin, also by `linguist-generated` in the checkout."""
     patch: str
 
 

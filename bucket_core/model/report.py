@@ -9,7 +9,6 @@ from typing import Any
 EXIT_CODES = {"halted": 3, "interrupted": 130}
 READY_TO_RUN = "ready to run"
 MILD_FLAGS = ("unproven", "tests-renamed")
-"""Honest work often has these."""
 
 
 class Outcome(StrEnum):
@@ -58,6 +57,8 @@ class TaskReport:
     """The same, in words."""
     flags: list[dict[str, str]] = field(default_factory=list)
     """Each objection to its change, as `kind` and `text`."""
+    deleted: list[str] = field(default_factory=list)
+    """Those of `files` that it deletes."""
     files_changed: int | None = None
     lines_added: int | None = None
     lines_removed: int | None = None
@@ -73,6 +74,11 @@ class TaskReport:
     """Which run last dealt with it, and when."""
     settled: bool = False
     """A person has decided on it as it is: they kept it, landed it, undid it or rejected it."""
+
+    @property
+    def worries(self) -> int:
+        """How many flags it has that honest work seldom has."""
+        return sum(flag["kind"] not in MILD_FLAGS for flag in self.flags)
 
 
 @dataclass
@@ -111,6 +117,8 @@ class Report:
     """How long those took."""
     earlier_halts: list[dict[str, Any]] = field(default_factory=list)
     """Each with its `run` and `reason`."""
+    earlier_flagged: list[TaskReport] = field(default_factory=list)
+    """Work that landed before `since`, with worries that nobody has settled."""
     since: float = 0
     as_of: float = 0
     """The time that it covers. Both are 0 in the report of a single run."""
@@ -129,7 +137,7 @@ class Report:
     def flagged(self) -> list[TaskReport]:
         """Landed work with flags that nobody has kept yet. That with the most reasons to worry comes first."""
         tasks = [task for task in self.having(Outcome.MERGED) if task.flags and not task.settled]
-        return sorted(tasks, key=lambda task: -sum(flag["kind"] not in MILD_FLAGS for flag in task.flags))
+        return sorted(tasks, key=lambda task: -task.worries)
 
     @property
     def clean(self) -> list[TaskReport]:
@@ -142,4 +150,5 @@ class Report:
         return EXIT_CODES.get(self.stopped) or int(any(task.in_run for task in self.having(Outcome.BLOCKED)))
 
     def as_json(self) -> dict[str, Any]:
-        return vars(self) | {"tasks": list(map(vars, self.tasks)), "spans": list(map(vars, self.spans))}
+        lists = ("tasks", "earlier_flagged", "spans")
+        return vars(self) | {name: list(map(vars, getattr(self, name))) for name in lists}

@@ -71,6 +71,8 @@ class Size:
     files: int
     added: int
     removed: int
+    deleted: tuple[str, ...] = ()
+    """The files that it deletes."""
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,7 @@ def find_rules(root: Path, git_dir: Path | None, flags: Settings) -> RuleFiles:
         differing = [path for path in (CONFIG, *folders.values()) if _tree(git, ref, path) != _tree(git, "HEAD", path)]
         if not differing:
             return RuleFiles(own, {})
-        roots = {name: _exported(git, ref, path, git_dir) for name, path in folders.items() if path in differing}
+        roots = {name: exported(git, ref, path, git_dir) for name, path in folders.items() if path in differing}
         before = committed(CONFIG) or {}
         edited = {key for key in own | before if own.get(key) != before.get(key)}  # the user's latest word
         settings = {key: value for key, value in theirs.items() if key not in edited}
@@ -114,7 +114,7 @@ def _tree(git: Git, commit: str, path: str) -> str | None:
     return git.resolve(f"{commit}:{path}")
 
 
-def _exported(git: Git, commit: str, folder: str, git_dir: Path) -> Path:
+def exported(git: Git, commit: str, folder: str, git_dir: Path) -> Path:
     """A root under which this folder is as the commit has it."""
     home, tree = private_dir(private_dir(git_dir / "bucket") / "presets"), _tree(git, commit, folder)
     root = home / f"{Path(folder).name}-{tree}"

@@ -43,7 +43,7 @@ class PullSync:
     def fate(self, name: str, task: Task | None, pull: PullRequest) -> tuple[Fate, str]:
         """With the commit that took it, or the reason for a rejection. Changes nothing."""
         base, on_forge = self.base.tip(), self._on_forge(pull)
-        if commit := self._taken_by(name, pull, base):
+        if commit := self.taken_by(name, pull, base):
             return Fate.MERGED, commit
         if commit := on_forge.merge_commit or pull.unpulled:
             return Fate.MERGED if self.git.contains(base, commit) else Fate.UNPULLED, commit
@@ -57,7 +57,7 @@ class PullSync:
             return Fate.REJECTED, f"its branch was deleted without being merged (it was at {pull.tip[:12]})"
         return Fate.OPEN, ""
 
-    def _taken_by(self, name: str, pull: PullRequest, base: str) -> str | None:
+    def taken_by(self, name: str, pull: PullRequest, base: str) -> str | None:
         landing = self.stacks.source.landings.of(name)
         if landing and not landing.lost and landing.digest == self.states.get(name).attempt.spec:
             return landing.commit

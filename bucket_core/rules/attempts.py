@@ -156,7 +156,9 @@ def checked(state: TaskState, result: results.Checked, policy: Policy) -> Move:
 def _size(files: list[ChangedFile]) -> Size | None:
     if not files:
         return None
-    return Size(len({file.path for file in files}), sum(f.added for f in files), sum(f.removed for f in files))
+    paths = {file.path for file in files}
+    deleted = sorted(paths - {file.path for file in files if file.status != "deleted"})[:MOST_PATHS]
+    return Size(len(paths), sum(f.added for f in files), sum(f.removed for f in files), tuple(deleted))
 
 
 def weighed(state: TaskState, result: results.Weighed, policy: Policy) -> Move:

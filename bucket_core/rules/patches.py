@@ -11,9 +11,6 @@ GENERATED_NAME = re.compile(
     r"(?:\.lockb?|[-.]lock\.(?:json|ya?ml|hcl|toml)|\.lockfile|/(?:go\.sum|npm-shrinkwrap\.json|Package\.resolved|pylock\.toml)|"
     r"\.min\.(?:js|css)|\.(?:js|css)\.map|\.pb\.(?:go|cc|h)|_pb2(?:_grpc)?\.pyi?)$"
 )
-GENERATED_MARK = re.compile(
-    r"^@@ -[01]\b.*\n(?:.*\n){0,5}?[ +].{0,200}(?:@generated|(?i:generated).{0,200}DO NOT EDIT)", re.M
-)
 TOO_LARGE = "This file is too large to show."
 STATUS_BY_LINE: dict[str, Status] = {"new file": "added", "deleted file": "deleted", "rename from": "renamed"}
 
@@ -34,7 +31,7 @@ def _read(part: str) -> ChangedFile:
         removed=hunks.count("\n-"),
         old_path=old_path,
         is_binary="\nBinary files " in header or f"\n{TOO_LARGE}" in header,
-        is_generated=bool(GENERATED_NAME.search(f"/{path}") or GENERATED_MARK.search(part[:3000])),
+        is_generated=bool(GENERATED_NAME.search(f"/{path}")),
         patch=part,
     )
 

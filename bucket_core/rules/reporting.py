@@ -7,6 +7,8 @@ from typing import Any
 
 from ..model.report import Outcome, TaskReport
 from ..model.state import Ending, Stage, TaskState
+from ..model.task import bucket_in
+from ..system.text import printable
 
 
 def evidence_in(state: TaskState, succeeded: bool) -> dict[str, Any]:
@@ -15,6 +17,7 @@ def evidence_in(state: TaskState, succeeded: bool) -> dict[str, Any]:
     fields: dict[str, Any] = {"files": attempt.files, "flags": state.flags, "setbacks": list(state.setbacks)}
     if size := attempt.size:
         fields |= {"files_changed": size.files, "lines_added": size.added, "lines_removed": size.removed}
+        fields["deleted"] = list(map(printable, size.deleted))
     if tests := attempt.tests:
         fields |= {"tests_before": tests.before, "tests_after": tests.after}
     if proof := attempt.proof:
@@ -28,8 +31,10 @@ def evidence_in(state: TaskState, succeeded: bool) -> dict[str, Any]:
 
 def commands_for(entry: TaskReport, state: TaskState | None) -> list[str]:
     """The one with which a person moves it on, and then the others."""
-    name = shlex.quote(entry.id)
-    if entry.outcome == Outcome.MERGED:
+    name = ("-- " if entry.id.startswith("-") else "") + shlex.quote(entry.id)
+    if bucket_in(entry.id) and entry.outcome == Outcome.BLOCKED:
+        return ['bucket ask --resume "your answer"']
+    if entry.outcome == Outcome.MERGED and (entry.commit or not bucket_in(entry.id)):  # `ask` may build in place
         return [f"bucket diff {name}", f'bucket undo {name} "why"']
     if entry.outcome == Outcome.PARKED:
         return [f"bucket define {name}"]

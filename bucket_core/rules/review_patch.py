@@ -11,6 +11,9 @@ from .patches import files_in
 LARGEST_PATCH = 200_000
 ALWAYS_SHOWN = 3000
 """A generated file's change is shown like any other, if it has no more characters than this."""
+GENERATED_MARK = re.compile(
+    r"^@@ -[01]\b.*\n(?:.*\n){0,5}?[ +].{0,200}(?:@generated|(?i:generated).{0,200}DO NOT EDIT)", re.M
+)
 
 
 def large_files(files: Iterable[ChangedFile]) -> list[str]:
@@ -21,7 +24,8 @@ def for_review(patch: str, marked_generated: Collection[str], command: str) -> s
     """`command` shows the whole change."""
     parts = []
     for file in files_in(patch):
-        part, generated = file.patch, file.is_generated or file.path in marked_generated
+        part = file.patch
+        generated = file.is_generated or file.path in marked_generated or GENERATED_MARK.search(part[:3000])
         parts.append(_cut(part, 0, "looks generated") if generated and len(part) > ALWAYS_SHOWN else part)
     most = _fair_size([len(part) for part in parts])
     shown = "".join(part if len(part) <= most else _cut(part, most, "is long") for part in parts)

@@ -27,7 +27,7 @@ from ..project.load import Project
 from ..pulls.sync import PullSync
 from ..rules.graph import Backlog
 from ..rules.lifecycle import AT_WORK
-from ..store.reading import LANDED_BY_HAND, Reading
+from ..store.reading import Reading
 from ..system.errors import BucketError, Declined, Interrupted
 from ..system.files import private_dir, try_lock
 from ..verify.verifier import Verifier, checks_for
@@ -77,7 +77,6 @@ class ByHand:
         state = self.states.get(task.id)
         landed = already_landed(task, self.source) or self._land(task, state, backlog)
         self.bookkeeper.settle(task, landed)
-        Reading(self.runner.journal).settle(task.id, LANDED_BY_HAND)
         backlog.set_status(task.id, DONE)
         if state.pull:
             self._follow(backlog, task.id, state.pull)

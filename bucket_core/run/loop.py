@@ -120,7 +120,7 @@ class Loop:
             return
         runner, self._chores_due = self.runner, time.monotonic() + CHORES_EVERY
         if self.config.fetch:
-            for text in filter(None, [catch_up(runner.base), lag(runner.base)]):
+            for text in filter(None, [catch_up(runner.base, runner.project), lag(runner.base)]):
                 runner.host.notice(text)
             self.watch.hurry()
         prune(self.config, runner.states, runner.runs, self.backlog)

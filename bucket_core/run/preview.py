@@ -45,6 +45,8 @@ def preview(session: Session, ids: Sequence[str]) -> Report:
     tasks = [TaskReport(name, backlog.tasks[name].title, *forecast) for name, forecast in forecasts.items()]
     problems = [str(problem) for problem in session.source.problems(backlog) if problem.error]
     notices = warnings_for(session, [task for task in runnable if task.id in started])
+    if session.config.fetch:
+        notices.append("a real run first fetches, which may change all of this. A dry run does not.")
     tasks = [task for task in tasks if not only or task.id in only]
     return Report(base=session.base.name, tasks=tasks, problems=problems, notices=notices)
 

@@ -43,9 +43,13 @@ def _prune_logs(config: Config, open_ids: set[str], before: float) -> list[Path]
     if total <= ALL_LOGS and all(status.st_mtime >= before for status in logs.values()):
         return []
     needed = {log_path(config, name).name for name in open_ids}
+
+    def is_needed(path: Path) -> bool:
+        return path.name.removesuffix(".1") in needed
+
     deleted = []
-    for is_needed, written, path in sorted((p.name.removesuffix(".1") in needed, logs[p].st_mtime, p) for p in logs):
-        if total > ALL_LOGS or (written < before and not is_needed):
+    for path in sorted(logs, key=lambda path: (is_needed(path), logs[path].st_mtime)):
+        if total > ALL_LOGS or (logs[path].st_mtime < before and not is_needed(path)):
             path.unlink(missing_ok=True)
             total -= logs[path].st_size
             deleted.append(path)

@@ -6,7 +6,6 @@ import time
 from pathlib import Path
 
 from ..model.report import Outcome, Report, Span, TaskReport
-from ..model.task import Problem
 from ..rules.graph import Backlog, cycles, waves
 from ..store.reading import Look
 from ..store.runs import RunRow, Runs, SpanRow
@@ -34,18 +33,20 @@ class Reporter:
         if row and row.command == "ask":  # its tasks are in its plan, and not in the source
             return self._build([row], 0, None, [])
         return self._build(
-            [row] if row else [], 0, backlog or read_if_possible(self.source), row.selected if row else []
+            [row] if row else [], 0, backlog or self.source.read_if_possible(), row.selected if row else []
         )
 
     def after(self, look: Look) -> Report:
-        """All that came after that look. Until something has, it is what that look covered."""
-        as_of, is_news = time.time(), not look.at or self.runs.has_news(look.at)
-        report = self.since(look.at if is_news else look.since)
-        report.as_of, report.is_news = as_of, is_news
+        report = self.since(self.start_after(look))
+        report.is_news = not look.at or report.since == look.at
         return report
 
+    def start_after(self, look: Look) -> float:
+        """Where that look ended. Until something has happened since, it is where that look began."""
+        return look.at if self.runs.has_news(look.at) else look.since
+
     def since(self, moment: float) -> Report:
-        as_of, rows, backlog = time.time(), self.runs.eventful_since(moment), read_if_possible(self.source)
+        as_of, rows, backlog = time.time(), self.runs.eventful_since(moment), self.source.read_if_possible()
         needs_no_source = bool(rows) and all(row.command == "ask" for row in rows) and not backlog.tasks
         report = self._build(rows, moment, None if needs_no_source else backlog, [])
         report.since, report.as_of = moment, as_of
@@ -57,18 +58,28 @@ class Reporter:
     def _build(self, rows: list[RunRow], since: float, backlog: Backlog | None, selected: list[str]) -> Report:
         report, tasks = _header(rows), self._entries(rows, since)
         report.project = self.source.project.config.root.name
-        standing = Standing(self.source, self.states, self.runs)
+        earlier = self._earlier_flagged(since, tasks, backlog) if since and backlog else {}
+        standing, tasks = Standing(self.source, self.states, self.runs, report.running), tasks | earlier
         if backlog:
             standing.update(tasks, backlog, selected)
             report.problems = [str(problem) for problem in self.source.problems(backlog) if problem.error]
         standing.finish(tasks)
+        as_they_stand = [tasks.pop(name) for name in earlier]
+        report.earlier_flagged = [t for t in as_they_stand if t.outcome == Outcome.MERGED and not t.settled]
         report.tasks = _in_merge_order(tasks)
-        report.notices = list(dict.fromkeys([*report.notices, *(t for row in rows for t in self.runs.notices(row.id))]))
+        runs_by_notice = {text: row.id for row in rows for text in self.runs.notices(row.id)}
+        report.notices += [text if run == report.run else f"run {run}: {text}" for text, run in runs_by_notice.items()]
         kept = self.states.journal.recall("kept") or {}
         report.kept = {path: why for path, why in kept.items() if Path(path).exists()}
         for row in rows:
-            _add_run(report, tasks, row, self.runs.spans(row.id))
+            _add_run(report, tasks, row, self.runs.spans(row.id), since)
         return report
+
+    def _earlier_flagged(self, before: float, newer: dict[str, TaskReport], backlog: Backlog) -> dict[str, TaskReport]:
+        """A task that is open again has an entry of its own."""
+        entries = (TaskReport(name, **fields, run=run) for name, run, fields in self.runs.flagged_landings(before))
+        is_open = {name for name, task in backlog.tasks.items() if not task.closed}
+        return {e.id: e for e in entries if e.worries and e.id not in newer and e.id not in is_open}
 
     def _entries(self, rows: list[RunRow], since: float) -> dict[str, TaskReport]:
         """The last word on each task. That a later run passed a landed task over is no news."""
@@ -79,14 +90,6 @@ class Reporter:
                 if not (entry.outcome == Outcome.SKIPPED and name in tasks and tasks[name].outcome == Outcome.MERGED):
                     tasks[name] = entry
         return tasks
-
-
-def read_if_possible(source: Source) -> Backlog:
-    """The night's report must not depend on the source being in reach in the morning."""
-    try:
-        return source.read()
-    except BucketError as error:
-        return Backlog([Problem("the source cannot be read", str(error))])
 
 
 def _ending(row: RunRow) -> tuple[str, str]:
@@ -101,12 +104,15 @@ def _header(rows: list[RunRow]) -> Report:
     *earlier, last = rows
     report = Report(last.id, last.base, *_ending(last), runs=[row.id for row in rows], started=rows[0].started)
     report.running = not last.stopped and bool(alive(last.owner))
-    endings = {_ending(row): row.id for row in earlier if _ending(row)[1] not in ("", report.reason)}
-    for (stopped, reason), run in endings.items():
-        if stopped == "halted":
-            report.earlier_halts.append({"run": run, "reason": reason})
-        else:
-            report.notices.append(f"run {run}: {reason}")
+    # Runs that fail alike differ in their output's timings, so only the first line counts.
+    latest = {_ending(row)[1].partition("\n")[0]: row for row in rows}
+    for row in earlier:
+        stopped, reason = _ending(row)
+        if reason and latest[reason.partition("\n")[0]] is row:
+            if stopped == "halted":
+                report.earlier_halts.append({"run": row.id, "reason": reason})
+            else:
+                report.notices.append(f"run {row.id}: {reason}")
     return report
 
 
@@ -117,13 +123,15 @@ def _in_merge_order(tasks: dict[str, TaskReport]) -> list[TaskReport]:
     return [task for name, task in tasks.items() if name not in pulls] + [tasks[name] for name in ordered]
 
 
-def _add_run(report: Report, tasks: dict[str, TaskReport], run: RunRow, rows: list[SpanRow]) -> None:
+def _add_run(report: Report, tasks: dict[str, TaskReport], run: RunRow, rows: list[SpanRow], since: float) -> None:
+    """A run that watches may have been in an earlier report too. A task is still charged with all its calls."""
     report.ended = max([run.ended or run.started, *(row.ended or row.started for row in rows)])
-    report.seconds += report.ended - run.started
+    report.seconds += max(report.ended - max(run.started, since), 0)
     for row in rows:
         span = Span(row.task, row.phase, row.slot, row.started, row.ended or report.ended, run.id)
-        report.spans.append(span)
-        if row.called_agent:
+        is_covered = not row.ended or row.ended > since
+        report.spans += [span] if is_covered else []
+        if row.called_agent and is_covered:
             report.agent_calls += 1
             _charge(report, row.cost_usd)
         task = tasks.get(span.task)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 from ..attempt.budget import Budget
 from ..attempt.calls import Agents
 from ..attempt.define import Definer
 from ..attempt.local import LocalWorkers
-from ..git.upstream import catch_up
 from ..landing.checks import ChangeChecker
 from ..landing.gate import Gate
 from ..landing.history import History
@@ -22,12 +21,10 @@ from ..model.report import Report
 from ..model.task import Task
 from ..project.blame import Returns
 from ..project.load import Project
-from ..project.locate import CONFIG
 from ..pulls.open import Proposer
 from ..rules.graph import Backlog
-from ..system.errors import BucketError, Halt
+from ..system.errors import BucketError
 from ..system.files import private_dir, try_lock
-from ..system.globs import matches
 from ..verify.verifier import Verifier
 from .engine import Engine
 from .outages import Outages
@@ -49,19 +46,6 @@ class Schedule(Protocol):
 
     @property
     def backlog(self) -> Backlog: ...
-
-
-class NeverBegun:
-    """Implements `Schedule`, for a run that halted as it was being set up. A person must hear of that one too."""
-
-    def __init__(self, halt: Halt) -> None:
-        self.halt, self.backlog = halt, Backlog([])
-
-    def go(self) -> None:
-        raise self.halt
-
-    def wind_up(self) -> None:
-        pass
 
 
 class Runner(Session):
@@ -110,7 +94,8 @@ class Runner(Session):
         """Record a run. Whatever goes wrong in it, running work is saved and the report is made."""
         control = self.control
         self.runs.begin(command, base, selected)
-        recover(self.runs, self.writer.files)
+        with control.halting():
+            recover(self.runs, self.writer.files)
         self.host.emit(RunStarted(self.config, base))
         for text in self.first_notices:
             self.host.notice(text)
@@ -132,22 +117,22 @@ class Runner(Session):
 
 
 @contextmanager
-def exclusive(project: Project, until: float | None, fetching: bool = False) -> Iterator[Runner]:
+def exclusive(project: Project, until: float | None) -> Iterator[Runner]:
     """For a run, of which a repository has one at a time."""
+    with run_lock(project), running(project, until) as runner:
+        yield runner
+
+
+def run_lock(project: Project) -> BinaryIO:
     if not (lock := try_lock(private_dir(project.config.state_dir) / "run.lock")):
         raise BucketError("another run is active in this repository. See `bucket status` or `bucket stop`.")
-    with lock:
-        project, fetched = _fetch(project) if fetching else (project, "")
-        runner = Runner(project, until)
-        runner.first_notices += filter(None, [fetched])
-        runner.source.outlast = Outages(runner.host).outlast
-        with handling_signals(runner.control, runner.host.notice), runner:
-            yield runner
+    return lock
 
 
-def _fetch(project: Project) -> tuple[Project, str]:
-    """The project as it is afterwards, since the rules may have come with the code. And what there is to tell."""
-    with Session(project) as session:
-        news = catch_up(session.base)
-        has_new_rules = any(matches(path, [f"/{CONFIG}", "/presets"]) for path in session.base.foreign_paths)
-    return project.reopened() if has_new_rules else project, news
+@contextmanager
+def running(project: Project, until: float | None) -> Iterator[Runner]:
+    """The caller holds the lock."""
+    runner = Runner(project, until)
+    runner.source.outlast = Outages(runner.host).outlast
+    with handling_signals(runner.control, runner.host.notice), runner:
+        yield runner

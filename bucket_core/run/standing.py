@@ -4,69 +4,114 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ..git.landing_log import Landing
+from ..git.merges import taken_by
 from ..model.report import READY_TO_RUN, Outcome, TaskReport
-from ..model.state import Stage, TaskState
+from ..model.state import PullRequest, Stage, TaskState
 from ..model.task import Task, bucket_in
 from ..pulls.stale import as_it_stands
 from ..rules.graph import Backlog
+from ..rules.lifecycle import AT_WORK
 from ..rules.plan import Hold
 from ..rules.reporting import commands_for, evidence_in
 from ..store.planning import planner_for
-from ..store.reading import LANDED_BY_HAND, Reading
+from ..store.reading import Reading
 from ..store.runs import Runs
 from ..store.source import Source
 from ..store.states import States
 
 
 class Standing:
-    def __init__(self, source: Source, states: States, runs: Runs) -> None:
-        self.source, self.states, self.runs = source, states, runs
+    def __init__(self, source: Source, states: States, runs: Runs, is_running: bool) -> None:
+        self.source, self.states, self.runs, self.is_running = source, states, runs, is_running
         self.unfinished, self.settled = states.unfinished(), Reading(states.journal).settled()
+        self._landings: dict[str, Landing] = {}
+        self._merged_by_hand: dict[str, str] = {}
+        """The pull requests that the base has taken, of which no run has heard yet, each with its commit."""
 
     def update(self, entries: dict[str, TaskReport], backlog: Backlog, selected: list[str]) -> None:
         """By the source and the base. It adds an entry for each open task, or for those that are `selected`."""
         planner = planner_for(self.source.project.config, self.states, backlog)
-        pulls = {name: state.pull for name, state in self.unfinished.items() if state.pull}
         with self.source.using_git():
-            for name, pull in pulls.items():
-                self.unfinished[name] = replace(self.unfinished[name], pull=as_it_stands(self.source, pull, pulls))
+            self._ask_git()
         is_whole = not any(problem.error for problem in backlog.problems)
         for name, entry in entries.items():
-            if task := backlog.tasks.get(name):
-                if task.closed:
-                    self._close(entry, f"closed since the run ({task.status})")
-            elif is_whole and not bucket_in(name):  # a source may leave closed tasks out
+            task = backlog.tasks.get(name)
+            if entry.outcome == Outcome.MERGED:
+                self._follow_landing(entry, is_open=bool(task and not task.closed))
+            elif task and task.closed:
+                self._close(entry, f"closed since the run ({task.status})")
+            elif not task and is_whole and not bucket_in(name):  # a source may leave closed tasks out
                 self._close(entry, "its source no longer lists it")
         for task in backlog.tasks.values():
-            if not task.closed and (task.id in entries or not selected or task.id in selected):
+            is_wanted = task.id in entries or not selected or task.id in selected
+            if is_wanted and not task.closed:
                 entries[task.id] = self._open(task, planner.hold(task), entries.get(task.id))
+            elif is_wanted and self._landed_unrecorded(task.id):
+                entries[task.id] = self._as_landed(task)
 
     def finish(self, entries: dict[str, TaskReport]) -> None:
         """By the journal alone."""
         for name, entry in entries.items():
             state = self.unfinished.get(name)
+            if bucket_in(name) and entry.outcome == Outcome.MERGED and state and state.stage is Stage.BLOCKED:
+                entry.outcome, entry.reason = Outcome.BLOCKED, state.reason
             commands = commands_for(entry, state)
-            if bucket_in(name):
-                if entry.outcome == Outcome.MERGED and state and state.stage is Stage.BLOCKED:
-                    entry.outcome, entry.reason = Outcome.BLOCKED, state.reason
-                if entry.outcome == Outcome.BLOCKED:
-                    commands = ['bucket ask --resume "your answer"']
-                if entry.outcome == Outcome.MERGED and not entry.commit:  # it was built in place
-                    commands = []
             entry.next, entry.alternatives = commands[0] if commands else None, commands[1:]
-            decided_on = Outcome.MERGED if self.settled.get(name) == LANDED_BY_HAND else self.settled.get(name)
-            entry.settled = entry.settled or decided_on == entry.outcome
+            entry.settled = entry.settled or self.settled.get(name) == entry.outcome
+
+    def _ask_git(self) -> None:
+        if not self.source.project.git_dir:
+            return
+        self._landings = self.source.landings.all()
+        pulls = {name: state.pull for name, state in self.unfinished.items() if state.pull}
+        for name, pull in pulls.items():
+            self.unfinished[name] = replace(self.unfinished[name], pull=as_it_stands(self.source, pull, pulls))
+            if commit := self._taken_by(name, pull):
+                self._merged_by_hand[name] = commit
+
+    def _taken_by(self, name: str, pull: PullRequest) -> str | None:
+        git, base = self.source.base.git, self.source.base.find_tip()
+        tip = git.tip_of(pull.branch) or pull.tip
+        if not base or base in (pull.checked, pull.tried_on) or not (git.resolve(tip) and git.resolve(pull.onto)):
+            return None
+        commit = taken_by(git, base, pull.onto, tip, pull.checked or pull.tried_on)
+        return commit if commit and not self.source.landings.is_reverted(name, commit) else None
+
+    def _follow_landing(self, entry: TaskReport, is_open: bool) -> None:
+        """An open task says for itself what has become of it, and so does a bucket that was undone."""
+        recorded = self.states.journal.landings(entry.id).get(entry.id)
+        landing, state = self._landings.get(entry.id), self.unfinished.get(entry.id)
+        if is_open or not recorded or (state and state.stage is Stage.BLOCKED and bucket_in(entry.id)):
+            return
+        if recorded.superseded and not recorded.commit:
+            entry.outcome, entry.reason = Outcome.SKIPPED, f"{entry.reason}, which no longer counts"
+        elif landing and landing.lost:
+            entry.outcome, entry.reason = Outcome.SKIPPED, f"its commit {landing.commit[:10]} {landing.lost}"
+        elif entry.commit and recorded.commit and entry.commit != recorded.commit:
+            entry.reason += ", and another version has landed since"
+        elif landing:  # a rebase or a squash gives it another commit
+            entry.reason = entry.reason.replace((entry.commit or landing.commit)[:10], landing.commit[:10])
+            entry.commit = landing.commit
 
     def _close(self, entry: TaskReport, reason: str) -> None:
-        landing = self.states.journal.landings(entry.id).get(entry.id)
-        if entry.outcome == Outcome.MERGED:
-            if landing and landing.superseded and not landing.commit:
-                entry.outcome, entry.reason = Outcome.SKIPPED, f"taken back, and {reason}"
-        elif landing and landing.commit and self.settled.get(entry.id) == LANDED_BY_HAND:
-            entry.outcome, entry.reason = Outcome.MERGED, "a person landed it"
-            entry.commit, entry.branch = landing.commit, None
+        landing = self._landings.get(entry.id)
+        commit = landing.commit if landing and not landing.lost else self._merged_by_hand.get(entry.id)
+        if commit and self.runs.last_outcome(entry.id).get("outcome") != Outcome.MERGED:
+            _landed_by_a_person(entry, commit)
         elif entry.outcome != Outcome.SKIPPED:
             entry.outcome, entry.reason = Outcome.SKIPPED, reason
+
+    def _landed_unrecorded(self, name: str) -> bool:
+        """The run was killed just as the base moved. The next one puts that on record."""
+        state, landing = self.unfinished.get(name), self._landings.get(name)
+        return bool(state and state.stage is Stage.LAND and landing and not landing.lost)
+
+    def _as_landed(self, task: Task) -> TaskReport:
+        state, commit = self.unfinished[task.id], self._landings[task.id].commit
+        entry = TaskReport(task.id, task.title, Outcome.MERGED, f"landed as {commit[:10]}", commit=commit)
+        entry = replace(entry, **evidence_in(state, succeeded=True), attempts=state.failures + 1)
+        return replace(entry, verified=list(state.attempt.commands))
 
     def _open(self, task: Task, hold: Hold | None, entry: TaskReport | None) -> TaskReport:
         outcome, reason = hold or Hold(Outcome.WAITING, READY_TO_RUN)
@@ -80,7 +125,11 @@ class Standing:
             entry.outcome, entry.reason, entry.settled = outcome, reason, False
         if state:
             entry.attempts = entry.attempts or state.failures
-        if entry.outcome == Outcome.PR:
+        if state and state.stage in AT_WORK and self.is_running and not hold:
+            entry.reason = f"under way: {state.stage}"
+        if entry.outcome == Outcome.PR and task.id in self._merged_by_hand:
+            _landed_by_a_person(entry, self._merged_by_hand[task.id])
+        elif entry.outcome == Outcome.PR:
             _show_pull(entry, state)
         return entry
 
@@ -90,6 +139,11 @@ class Standing:
         entry.asked, entry.attempts = earlier.get("asked", []), earlier.get("attempts", 0)
         entry.branch = earlier.get("branch") if earlier.get("outcome") != Outcome.MERGED else None
         return entry
+
+
+def _landed_by_a_person(entry: TaskReport, commit: str) -> None:
+    entry.outcome, entry.reason = Outcome.MERGED, f"a person landed it as {commit[:10]}"
+    entry.commit, entry.branch, entry.settled = commit, None, True
 
 
 def _is_only_unclosed(entry: TaskReport, outcome: str, state: TaskState | None) -> bool:

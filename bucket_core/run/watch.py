@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection
 
 from ..git.base import Refused
-from ..landing.history import already_landed
+from ..landing.history import already_landed, closing_note
 from ..model import results
 from ..model.state import Stage, TaskState
 from ..model.task import BLOCKED, DONE, READY, Task
@@ -48,7 +48,7 @@ class BacklogWatch:
         return task.model_copy(update={"depends_on": backlog.needs(backlog.resolved(task))})
 
     def refresh(self, busy: Collection[str], force: bool = False) -> None:
-        started = time.monotonic()
+        started, is_first = time.monotonic(), self._first is not None
         if started < self._due and not force:
             return
         try:
@@ -70,8 +70,20 @@ class BacklogWatch:
             status = backlog.tasks[name].status
             if status in (READY, BLOCKED) and self._close_if_landed(name, status):
                 backlog.set_status(name, DONE)
+        if is_first:
+            self._record_landings_of_a_killed_run(backlog)
         close_finished_epics(self.bookkeeper, backlog)
         self.adopt(backlog)
+
+    def _record_landings_of_a_killed_run(self, backlog: Backlog) -> None:
+        """The commit that lands a task also closes it, so no run would look at it again."""
+        for name, state in self.states.unfinished().items():
+            task = backlog.tasks.get(name)
+            landing = self.source.landings.of(name) if state.stage is Stage.LAND and task and task.closed else None
+            if task and landing and not landing.lost:
+                reason, note = f"landed on {self.base.name} as {landing.commit[:10]}", closing_note(self.base.name)
+                landed = results.Landed(reason, landing.commit, note, state.attempt.commands, tip=state.attempt.tip)
+                self.bookkeeper.settle(self.source.written(name) or task, landed)
 
     def _follow_pull_requests(self, backlog: Backlog, busy: Collection[str]) -> bool:
         """True if a task's status has changed."""

@@ -9,7 +9,6 @@ from .journal import Journal
 PERSON, PROGRAM, REVIEW = "person", "program", "review"
 """Who has looked. A program that polls the report must not use up the person's."""
 SETTLED = "settled:"
-LANDED_BY_HAND = "landed by hand"
 
 
 class Look(NamedTuple):

@@ -130,6 +130,14 @@ class Runs:
         sql = f"SELECT task, data FROM outcomes WHERE run = ? AND {FINISHED} > ? ORDER BY rowid"
         return {row[0]: json.loads(row[1]) for row in self.journal.rows(sql, run, since)}
 
+    def flagged_landings(self, before: float) -> list[tuple[str, int, dict[str, Any]]]:
+        """Each task whose last landing came before then and had flags, with its run and its outcome."""
+        sql = f"""
+            SELECT task, max(run), data FROM outcomes WHERE json_extract(data, '$.outcome') = 'merged' GROUP BY task
+            HAVING json_array_length(data, '$.flags') AND {FINISHED} <= ?
+        """
+        return [(task, run, json.loads(data)) for task, run, data in self.journal.rows(sql, before)]
+
     def last_outcome(self, task_id: str) -> dict[str, Any]:
         rows = self.journal.rows("SELECT data FROM outcomes WHERE task = ? ORDER BY run DESC LIMIT 1", task_id)
         return dict(json.loads(rows[0][0])) if rows else {}
@@ -152,10 +160,17 @@ class Runs:
     def forget(self, before: float, most_empty: int) -> None:
         """Delete the runs that ended before then, and all but the newest of those in which no task was dealt with.
 
-        The last run always stays, so that no number is used twice. So does the cost of a task that is not finished.
+        Halts are counted apart. The last run always stays, so that no number is used twice.
+        So does the cost of a task that is not finished.
         """
-        empty = "SELECT id FROM runs WHERE id NOT IN (SELECT run FROM outcomes) ORDER BY id DESC LIMIT -1 OFFSET ?"
-        sql = f"DELETE FROM runs WHERE id < (SELECT max(id) FROM runs) AND (ended < ? OR id IN ({empty}))"
+        sql = """
+            DELETE FROM runs WHERE id < (SELECT max(id) FROM runs) AND (ended < ? OR id IN (
+                SELECT id FROM (
+                    SELECT id, row_number() OVER (PARTITION BY stopped IS 'halted' ORDER BY id DESC) AS age
+                    FROM runs WHERE id NOT IN (SELECT run FROM outcomes)
+                ) WHERE age > ?
+            ))
+        """
         if self.journal.changes(sql, before, most_empty):
             gone = "run NOT IN (SELECT id FROM runs)"
             self.journal.write(f"DELETE FROM outcomes WHERE {gone}")

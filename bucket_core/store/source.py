@@ -127,6 +127,13 @@ class Source:
                 self._mark_lost_work(backlog)
         return backlog
 
+    def read_if_possible(self) -> Backlog:
+        """For looking at work that is done, which must not depend on the source being in reach."""
+        try:
+            return self.read()
+        except BucketError as error:
+            return Backlog([Problem("the source cannot be read", str(error))])
+
     def _list(self) -> list[Task | Problem]:
         return list(self.ask("bucket_list_tasks", Returns(list, Task | Problem)))
 

@@ -23,7 +23,7 @@ OVERRIDES = (
     "gc.auto=0",
     "maintenance.auto=false",
     "core.warnAmbiguousRefs=false",
-    "merge.verifySignatures=false",  # it is meant for other people's commits, and Bucket merges only its own
+    "merge.verifySignatures=false",  # it is meant for other people's commits, and `fetch` checks those itself
     "submodule.recurse=false",
     f"core.bigFileThreshold={LARGE_FILE}",
     "core.packedGitWindowSize=32m",
@@ -323,7 +323,10 @@ class Git:
 
     @cached_property
     def signs(self) -> bool:
-        return self.setting("commit.gpgsign").lower() not in ("", "false", "no", "off", "0")
+        return self.is_on("commit.gpgsign")
+
+    def is_on(self, key: str) -> bool:
+        return self.setting(key).lower() not in ("", "false", "no", "off", "0")
 
     def has_hook(self, git_dir: Path, names: Iterable[str]) -> bool:
         """Whether git would run one of these hooks in this checkout, whose common git folder is given."""

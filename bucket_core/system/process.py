@@ -19,8 +19,7 @@ import psutil
 from . import orphans
 from .child import CHUNK, send_some
 from .errors import Interrupted
-from .logs import SEPARATOR
-from .text import duration
+from .text import duration, printable
 
 KEPT = 2 * 2**20
 """Bytes kept from the end of each stream."""
@@ -94,8 +93,11 @@ class _Output:
 
     def log(self, unlogged: bytearray, size: int) -> None:
         if self.watch.log and size and self.logged < LOGGED:
-            text = self.watch.mask(unlogged[:size].decode(errors="replace").replace(SEPARATOR, ""))
-            self.logged += len(text)
+            # A colour code inside a secret would hide it from the mask, so those go first. So does the log's separator.
+            raw = unlogged[:size].decode(errors="replace")
+            plain = "\r".join(map(printable, raw.split("\r")))
+            text = self.watch.mask(plain)
+            self.logged += len(text) + len(raw) - len(plain)
             self.watch.log.write(
                 (text if self.logged < LOGGED else f"{text}\n[further output is not logged]\n").encode()
             )

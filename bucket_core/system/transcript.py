@@ -43,7 +43,7 @@ def raw_lines(records: Iterable[Record]) -> Iterator[str]:
         if record.kind == "phase":
             yield f"\n=== {_when(record)} {one_line(record.text)} ==="
         elif record.kind in RAW_OPENINGS:
-            yield RAW_OPENINGS[record.kind] + printable(record.text)
+            yield RAW_OPENINGS[record.kind] + printable(record.text.rstrip("\r").replace("\r", "\n"))
 
 
 def readable_lines(records: Iterable[Record]) -> Iterator[str]:

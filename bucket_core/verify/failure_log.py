@@ -6,7 +6,6 @@ from pathlib import Path
 
 from ..git.shell import Shell, log_path
 from ..system.files import private_dir, write_atomic
-from ..system.text import printable
 
 
 def _file_of(shell: Shell, task_id: str) -> Path:
@@ -18,7 +17,7 @@ def keep_failure(shell: Shell, task_id: str, headline: str, output: str) -> None
     """Only the task's latest is kept."""
     file = _file_of(shell, task_id)
     private_dir(file.parent)
-    write_atomic(file, f"{headline}\n{printable(output)}\n".encode())
+    write_atomic(file, f"{headline}\n{shell.host.shown(output)}\n".encode())
 
 
 def log_of(shell: Shell, task_id: str, failure: str) -> Path | None:

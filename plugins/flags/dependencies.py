@@ -9,18 +9,19 @@ import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
+from xml.etree import ElementTree
 
 from bucket_core import Change, Config, Git, matches
 
-LARGEST_MANIFEST = 2**20
+LARGEST_MANIFEST, LONGEST_LINE = 2**20, 500
 ELSEWHERE = re.compile(r"^(?:git[+:@]|github:|gitlab:|bitbucket:|https?:|npm:|[\w-]+/[\w.-]+(?:#|$))")
 """A version that says where to get the package, so that its name alone no longer says what it is."""
 
 
 def _requirements(lines: Iterable[object]) -> Iterator[str]:
-    for line in (line.strip().removeprefix("-e ") for line in lines if isinstance(line, str)):
+    for line in (line.strip()[:LONGEST_LINE].removeprefix("-e ") for line in lines if isinstance(line, str)):
         name = re.match(r"[A-Za-z0-9][\w.-]*(?=\s*(?:[\[(<>=!~;@#\\]|--|$))", line)
-        url = re.search(r"[\w+]+://[^\s#;]+", re.sub(r"(^|\s)#.*", "", line))
+        url = re.search(r"(?<![\w+])[\w+]+://[^\s#;]+", re.sub(r"(^|\s)#.*", "", line))
         parts = [re.sub(r"[-_.]+", "-", name[0]).lower() if name else "", re.sub(r"@[^/]*$", "", url[0]) if url else ""]
         if any(parts):
             yield " from ".join(filter(None, parts))
@@ -60,10 +61,19 @@ def _pyproject(text: str) -> Iterator[str]:
 
 
 def _setup_py(text: str) -> Iterator[str]:
-    for node in ast.walk(ast.parse(text)):
+    nodes = list(ast.walk(ast.parse(text)))
+    variables = {ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)}
+
+    def listed(value: ast.expr, may_look_up: int = 2) -> Iterator[object]:
+        for part in ast.walk(value):
+            if isinstance(part, ast.List | ast.Tuple):
+                yield from (item.value for item in part.elts if isinstance(item, ast.Constant))
+            elif isinstance(part, ast.Name) and part.id in variables and may_look_up:
+                yield from listed(variables[part.id], may_look_up - 1)
+
+    for node in nodes:
         if isinstance(node, ast.keyword) and re.search("_requires?$", node.arg or "") and node.arg != "python_requires":
-            for value in node.value.values if isinstance(node.value, ast.Dict) else [node.value]:
-                yield from _requirements(part.value for part in ast.walk(value) if isinstance(part, ast.Constant))
+            yield from _requirements(listed(node.value))
 
 
 def _setup_cfg(text: str) -> Iterator[str]:
@@ -83,7 +93,12 @@ def _toml(heading: str) -> Callable[[str], Iterator[str]]:
 
 
 def _pattern(pattern: str) -> Callable[[str], Iterator[str]]:
-    return lambda text: (":".join(found.groups()) for found in re.finditer(pattern, text, re.M))
+    return lambda text: (":".join(filter(None, found.groups())) for found in re.finditer(pattern, text, re.M))
+
+
+def _maven(text: str) -> Iterator[str]:
+    for entry in ElementTree.fromstring(text).iterfind(".//{*}dependency"):
+        yield f"{entry.findtext('{*}groupId')}:{entry.findtext('{*}artifactId')}"
 
 
 READERS: dict[str, Callable[[str], Iterable[str]]] = {
@@ -96,12 +111,17 @@ READERS: dict[str, Callable[[str], Iterable[str]]] = {
     "Pipfile": _toml("(dev-)?packages"),
     "package.json": _json("dependencies|(dev|peer|optional)Dependencies"),
     "composer.json": _json("require(-dev)?"),
-    "Cargo.toml": _toml("((dev|build)[-_])?dependencies"),
+    "Cargo.toml": _toml("((dev|build)[-_])?dependencies|crates-io"),
     "go.mod": _pattern(r"^(?:require|replace.*=>)?[ \t]+(\S+\.\S+) v\S+[ \t]*(?://(?! indirect).*)?\r?$"),
-    "Gemfile *.gemspec": _pattern(r"""^[ \t]*(?:gem|\w+\.add_\w*dependency)[ (]+["']([^"']+)"""),
-    "pom.xml": _pattern(r"<dependency>\s*<groupId>([^<]+)</groupId>\s*<artifactId>([^<]+)"),
-    "build.gradle build.gradle.kts": _pattern(r"""^[ \t]*\w+[ (]+["']([\w.-]+):([\w.-]+)[:"']"""),
-    "*.csproj": _pattern(r'<PackageReference\s+Include="([^"]+)'),
+    "Gemfile *.gemspec": _pattern(
+        r"""^[ \t]*(?:gem|\w+\.add_\w*dependency)[ (]+["']([^"']+)(?:.{0,200}?\bgit(?:hub)?: *["']([^"']+))?"""
+    ),
+    "pom.xml": _maven,
+    "build.gradle build.gradle.kts": _pattern(
+        r"""^[ \t]*\w+[ (]+(?:\w+\(|group *[:=] *)?["']([\w.-]+)(?::|["'], *name *[:=] *["'])([\w.-]+)[:"']"""
+    ),
+    "*.versions.toml": _pattern(r"""(?:module *= *|^[\w.-]+ *= *)"([\w.-]+):([\w.-]+)[:"]"""),
+    "*.csproj": _pattern(r'<PackageReference\s[^>]{0,300}?Include="([^"]+)'),
     ".gitmodules": _pattern(r"^[ \t]*url[ \t]*=[ \t]*(\S+)"),
 }
 MANIFESTS = " ".join(READERS).split()
@@ -126,5 +146,5 @@ def _named_in(git: Git, commit: str, path: str) -> list[str]:
     read = next(reader for globs, reader in READERS.items() if matches(path, globs.split()))
     try:
         return list(read((git.read(f"{commit}:{path}") or b"").decode("utf-8-sig", "replace")))
-    except (ValueError, SyntaxError, TypeError, AttributeError, RecursionError, configparser.Error):
+    except (ValueError, SyntaxError, TypeError, AttributeError, RecursionError, MemoryError, configparser.Error):
         return []  # its own tool cannot read it either, and says so in setup or verify

@@ -14,18 +14,21 @@ FOLDERS_OF_TOOLS = re.compile(
 SCRATCH_FOLDER = re.compile(r"\.?(?:tmp|temp|scratch|scratchpad|backups?)/", re.I)
 LEFTOVER = re.compile(
     r".+(?:\.(?:bak\d*|backup|orig|rej|old|tmp|temp|sw[po]|save|pyc|log|pid)|~)|.+\.(?:bak|backup|orig|old)\.\w+"
-    r"|#.+#|\.#.+|\.DS_Store|Thumbs\.db|nohup\.out|\.coverage|core\.\d+|nul|&[12]|=[\d.]+",
+    r"|#.+#|\.#.+|\.DS_Store|Thumbs\.db|nohup\.out|\.coverage|core\.\d+"
+    r"|\.env(?:\.local)?|.+ \(\d\)\.\w+|nul|&[12]|=[\d.]+",
     re.I,
 )
-COPY = re.compile(r"(.+?)(?:[ _.-](?:old|bak|backup|copy|orig|original|fixed|tmp|temp)[ _-]?\d*| \(\d\))(\.\w+)", re.I)
+COPY = re.compile(r"(.+?)(?:[ _.-](?:old|bak|backup|copy|orig|original|fixed|tmp|temp)[ _-]?\d*)(\.\w+)", re.I)
+VERSION = re.compile(r"(.+?)[_-]?(?:v?\d|new)(\.\w+)")
 SCRATCH_AT_TOP = re.compile(
-    r"_*(?:(?:debug|repro|reproduce|tmp|temp|quick_?test|try|test_(?:fix|debug|manual|quick))(?:[_-]\w+|\d*)"
+    r"_*(?:(?:debug|repro|reproduce|tmp|temp|quick_?test|try|fix(?=[_-])|test_(?:fix|debug|manual|quick))(?:[_-]\w+|\d*)"
     r"\.(?:py|[cm]?js|ts|sh|rb|txt|json|out)"
     r"|(?:test[_-])?(?:out|output|results?)\d*\.(?:txt|json|out)"
     r"|(?:[a-z]+_)*(?:implementation|changes|fix|fixes|task|work)_(?:summary|notes|plan|complete|report)\.md)",
     re.I,
 )
 SCRATCH_ANYWHERE = re.compile(r"_*(?:scratch|scratchpad|untitled|delete_?me)(?:[_-]\w+|\d*)\.\w+", re.I)
+LINK_TO_A_MACHINE = re.compile(r"^new file mode 120000\n(?:.*\n){0,4}\+/(?!dev/)", re.M)
 TEST_DATA = ("testdata", "test_data", "test-data", "*fixture*/", "__snapshots__", "snapshots", "golden", "examples")
 MOST_LOOKED_AT = 200
 
@@ -36,7 +39,8 @@ def stray_files(config: Config, change: Change) -> list[str]:
     with Git(config.root, hooks=False) as git:
         judge = _Judge(git, change)
         suspects = list(dict.fromkeys(filter(None, map(judge.suspect, added))))
-        return [path for path in suspects[:MOST_LOOKED_AT] if not judge.is_meant(path)]
+        strays = [path for path in suspects[:MOST_LOOKED_AT] if not judge.is_meant(path)]
+    return strays + [file.path for file in change.files if LINK_TO_A_MACHINE.search(file.patch[:2000])]
 
 
 class _Judge:
@@ -50,8 +54,15 @@ class _Judge:
             return None if name.startswith(".git") else path[: found.end()]
         if LEFTOVER.fullmatch(name) or SCRATCH_ANYWHERE.fullmatch(name) or SCRATCH_AT_TOP.fullmatch(path):
             return path
-        copy = COPY.fullmatch(name)
-        return path if copy and self._on_base(posixpath.join(folder, copy[1] + copy[2])) else None
+        if (copy := COPY.fullmatch(name)) and self._on_base(posixpath.join(folder, copy[1] + copy[2])):
+            return path
+        if (twin := VERSION.fullmatch(name)) and self._is_same(path, posixpath.join(folder, twin[1] + twin[2])):
+            return path
+        return None
+
+    def _is_same(self, path: str, original: str) -> bool:
+        new, old = f"{self.change.commit}:{path}", f"{self.change.commit}:{original}"
+        return self._on_base(original) and self.git.resolve(new) == self.git.resolve(old) and self.git.size(new) > 200
 
     def is_meant(self, path: str) -> bool:
         """Whether the task asks for it, the project keeps its like, or the rest of the change uses it."""

@@ -17,6 +17,8 @@ class Flag(NamedTuple):
     kind: str
     reason: str
     detail: str
+    is_in_full_in_reason: bool
+    """It has several lines, and the task's reason gives all of them."""
 
 
 class Criterion(NamedTuple):
@@ -57,10 +59,10 @@ def card_of(task: TaskReport) -> Card:
     if shown != task.reason:
         card.facts.append(("All of its output", one_line(f"bucket logs {shlex.quote(task.id)}", 600)))
     card.output = printable(shown)
-    # Its reason often is a flag, or several in a row.
-    if any(flag.reason in card.output for flag in card.flags):
-        lines = card.output.split("\n")
-        card.output = "\n".join(line for line in lines if not _only_repeats(line, card.flags))
+    # Its reason often is a flag, or several in a row. Each is told once.
+    alone = [flag for flag in card.flags if not flag.is_in_full_in_reason]
+    card.output = "\n".join(line for line in card.output.split("\n") if not _only_repeats(line, alone))
+    card.flags = [flag for flag in card.flags if flag.detail or flag.reason not in card.output]
     return card
 
 
@@ -75,8 +77,9 @@ def _flags(task: TaskReport) -> list[Flag]:
     flags: list[Flag] = []
     for flag in task.flags[:MOST_LISTED]:
         reason, _, detail = printable(flag["text"]).partition("\n")
-        is_known = detail in task.reason or any(detail == earlier.detail for earlier in flags)
-        flags.append(Flag(one_line(flag["kind"], 40), one_line(reason, 1000), "" if is_known else detail))
+        is_in_reason = bool(detail) and detail in task.reason
+        detail = "" if is_in_reason or any(detail == earlier.detail for earlier in flags) else detail
+        flags.append(Flag(one_line(flag["kind"], 40), one_line(reason, 1000), detail, is_in_reason))
     return flags
 
 
@@ -85,9 +88,11 @@ def _lines(task: TaskReport) -> str:
 
 
 def _files(task: TaskReport, most: int) -> str:
-    names = one_line(listing(task.files, most), 1000)
-    count = task.files_changed or 0
-    return f"{count} files: {names}" if count > most else names
+    """Those that it deletes come first."""
+    deleted = set(task.deleted)
+    names = [*(f"{path} (deleted)" for path in task.deleted), *(path for path in task.files if path not in deleted)]
+    count, listed = task.files_changed or 0, one_line(listing(names, most), 1000)
+    return f"{count} files: {listed}" if count > most else listed
 
 
 def _tests(task: TaskReport) -> str:
@@ -102,13 +107,14 @@ def _cost(task: TaskReport) -> str:
 
 def _summary(task: TaskReport) -> str:
     if task.outcome != "merged" or (task.settled and not task.verdict and not task.verified):
-        return one_line(task.reason.partition("\n")[0], 400)
+        return one_line(task.reason, 200)
     parts = [
         " in ".join(filter(None, [_lines(task), _files(task, 3)])),
         _tests(task) and f"tests {_tests(task)}",
         task.proof or _without_proof(task),
         f"{len(task.setbacks)} setback(s)" if task.setbacks else "",
-        f"{len(task.flags)} flag(s)" if task.flags else "",
+        f"{len(task.findings)} nit(s)" if task.findings else "",
+        one_line(f"flags: {', '.join(dict.fromkeys(flag['kind'] for flag in task.flags))}") if task.flags else "",
         _cost(task) if task.cost_usd is not None else "",
         "settled" if task.settled else "",
     ]
@@ -132,7 +138,7 @@ def _facts(task: TaskReport) -> list[tuple[str, str]]:
     spent += [duration(task.seconds) if task.seconds else "", f"{task.attempts} attempt(s)" if task.attempts else ""]
     facts = [
         ("Outcome", task.reason if task.outcome == "merged" else ""),
-        ("Branch", task.branch or "" if task.outcome != "merged" else ""),
+        ("Branch", "" if task.outcome == "merged" else task.branch or ""),
         ("Changed", " in ".join(filter(None, [_lines(task), _files(task, MOST_FILES)]))),
         ("Tests run", _tests(task)),
         ("Bucket verified", "; ".join(task.verified) or "nothing, as no verify command ran" if was_verified else ""),

@@ -17,8 +17,8 @@ from pygments.util import ClassNotFound
 
 from bucket_core import ChangedFile, visible
 
-LONGEST_LINE = 400
-BYTES_PER_FILE, BYTES_PER_CHARACTER = 250, 2
+LONGEST_LINE, LONGEST_GENERATED = 400, 3000
+BYTES_PER_FILE, BYTES_PER_LINE, BYTES_PER_CHARACTER = 250, 25, 2
 """About what a file's heading takes, and what markup makes of code."""
 CLASSES = ((Comment, "c"), (String, "s"), (Number, "n"), (Keyword, "k"), (Name.Function, "f"), (Name.Class, "f"))
 TAGS = {"+": "ins", "-": "del"}
@@ -33,8 +33,9 @@ class ShownFile(NamedTuple):
 
 
 def size_wanted(files: list[ChangedFile]) -> int:
+    patches = (file.patch[: LONGEST_GENERATED if file.is_generated else None] for file in files)
     return sum(
-        BYTES_PER_FILE + (0 if file.is_generated else len(file.patch) * BYTES_PER_CHARACTER + 300) for file in files
+        BYTES_PER_FILE + patch.count("\n") * BYTES_PER_LINE + len(patch) * BYTES_PER_CHARACTER for patch in patches
     )
 
 
@@ -52,17 +53,23 @@ def shown_files(files: list[ChangedFile], room: int) -> list[ShownFile]:
     files = files[: max(room // (2 * BYTES_PER_FILE), 1)]
     is_roomy = size_wanted(files) <= room
     shares = fair_shares([size_wanted([file]) for file in files], room)
-    return [_shown(file, share * 2 if is_roomy else share) for file, share in zip(files, shares, strict=True)]
+    return [_shown(file, share * 3 if is_roomy else share) for file, share in zip(files, shares, strict=True)]
 
 
 def _shown(file: ChangedFile, room: int) -> ShownFile:
     name = visible(f"{file.old_path} → {file.path}" if file.status == "renamed" else file.path)
-    if file.is_binary or (file.is_generated and len(file.patch) > 3000):
+    if file.is_binary or (file.is_generated and len(file.patch) > LONGEST_GENERATED):
         return ShownFile(
             file, name, "", "This file is binary or very large." if file.is_binary else "This file is generated."
         )
     header, at, hunks = file.patch.removesuffix("\n").partition("\n@@")
-    lines = [*re.findall(r"^(?:old|new) mode .*", header, re.M), *(f"@@{hunks}".split("\n") if at else [])]
+    lines = [
+        *re.findall(r"^(?:(?:old|new) mode .*|new file mode (?!100644).*)", header, re.M),
+        *(f"@@{hunks}".split("\n") if at else []),
+    ]
+    lines = [line.replace("mode 120000", "mode 120000 (a link)") if line.startswith("new") else line for line in lines]
+    if all(line.endswith("\r") for line in lines if line.startswith(("+", "-"))):  # then no line end has changed
+        lines = [line.removesuffix("\r") for line in lines]
     kept, room = [], room - BYTES_PER_FILE
     for markup in _marked_up(lines, _lexer_for(file.path), room):
         if (room := room - len(markup.encode())) < 0:
@@ -76,7 +83,7 @@ def _marked_up(lines: list[str], lexer: Lexer, room: int) -> Iterator[str]:
     """Each hunk is read by itself, since the text between two may open or close a string."""
     hunk: list[str] = []
     for line in lines:
-        line = visible(line[:LONGEST_LINE].removesuffix("\r")) + ("…" if len(line) > LONGEST_LINE else "")
+        line = visible(line[:LONGEST_LINE]) + ("…" if len(line) > LONGEST_LINE else "")
         if (room := room - len(line)) < 0:
             break
         if line[:1] in ("+", "-", " ", ""):

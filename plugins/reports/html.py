@@ -10,6 +10,7 @@ import jinja2
 
 from bucket_core import ChangedFile, Report, TaskReport, duration, money, printable
 
+from .cards import LABELS
 from .charts import graph, timelines
 from .highlighting import fair_shares, shown_files, size_wanted
 from .outline import count_for_you, runs_covered, sections
@@ -54,4 +55,6 @@ def _template(scale: float) -> jinja2.Template:
     )
     environment.filters |= {"clip": clip, "duration": duration}
     environment.filters["when"] = lambda moment: time.strftime("%a %d %b %Y, %H:%M", time.localtime(moment))
-    return environment.get_template("report.html", globals={"money": money, "most": max(3, int(LONGEST_LIST * scale))})
+    return environment.get_template(
+        "report.html", globals={"money": money, "labels": LABELS, "most": max(3, int(LONGEST_LIST * scale))}
+    )

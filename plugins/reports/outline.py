@@ -54,6 +54,10 @@ def sections(report: Report) -> list[Section]:
     notes += (
         [] if report.is_news else ["nothing has happened since you last read the report, so this is that one again"]
     )
+    if report.earlier_flagged:
+        notes.append(
+            f"{len(report.earlier_flagged)} earlier task(s) with flags are not settled. `bucket review` has them."
+        )
     found = [
         Section("Needs you", [*_halts(report), *map(card_of, report.needs_you), *problems]),
         Section("Landed with flags", list(map(card_of, report.flagged))),
@@ -74,5 +78,5 @@ def _not_run(report: Report) -> list[Card]:
 
 def _halts(report: Report) -> list[Card]:
     halts = [Card("blocked", "The run halted", output=printable(report.reason))] if report.stopped == "halted" else []
-    earlier = reversed(report.earlier_halts)
+    earlier = reversed(report.earlier_halts[-LONGEST_LIST:])
     return halts + [Card("blocked", f"Run {halt['run']} halted", output=printable(halt["reason"])) for halt in earlier]

@@ -241,3 +241,14 @@ def test_a_bucket_that_was_begun_again_does_not_pass_for_one_that_a_person_merge
     agent.on(task_id("a"), implement=SHORT)
     repo.bucket("ask", "--resume")
     assert built(repo) == "abpz"
+
+
+def test_flags_and_diffs_of_buckets_are_shown_in_a_project_that_has_no_tasks(repo, agent, build):
+    (repo.path / "tasks").rmdir()
+    agent.on(implement='touch "$BUCKET_TASK_ID.bak"')
+    assert repo.bucket("ask", "--plan", "../plan.toml", "--approve").stdout.count("Flag on ") == 4
+    assert "4 landed (4 with flags), 0 for you" in repo.bucket("report").stdout
+    assert repo.json("diff", "z")["files"][0]["path"].endswith("-z.bak")
+    (repo.path / "tasks").mkdir()
+    repo.bucket("undo", "z")
+    assert "3 landed (3 with flags), 0 for you" in repo.bucket("report").stdout

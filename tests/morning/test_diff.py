@@ -91,3 +91,17 @@ def test_a_secret_that_a_person_committed_on_the_branch_is_masked(repo, agent, m
     repo.git("switch", "-q", "main")
     shown = repo.bucket("diff", "a").stdout + repo.bucket("report", "--format=html").stdout
     assert shown.count("key.txt") > 2 and "s3cr3t" not in shown
+
+
+def test_a_change_cannot_hide_itself(repo, agent):
+    repo.task("a")
+    repo.commit()
+    script = "echo 'auth.py -diff' >.gitattributes; echo ADMIN=1 >auth.py; (echo '# @generated'; seq 2000) >big.py"
+    agent.on(implement=f"{script}; printf 'a\\342\\200\\215b\\n' >joined; printf '\\0' >data; ln -s /etc/hosts link")
+
+    kinds = [flag["kind"] for flag in repo.loop()["a"]["flags"]]
+
+    assert sorted(kinds) == ["large-change", "stray-files"]
+    text, page = repo.bucket("diff", "a").stdout, repo.bucket("report", "--format=html").stdout
+    assert "+ADMIN=1" in text and r"+a\u200db" in text and "Binary files /dev/null and b/data" in text
+    assert "ADMIN" in page and "1999" in page and "(a link)" in page

@@ -3,6 +3,7 @@
 import configparser
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import threading
@@ -28,6 +29,7 @@ def push(repo, tmp_path):
 
     def colleague(files):
         for name, text in files.items():
+            (theirs / name).parent.mkdir(parents=True, exist_ok=True)
             (theirs / name).write_text(text)
         for command in (["add", "-A"], ["commit", "-qm", "Theirs"], ["push", "-q"]):
             repo.git("-C", str(theirs), *command)
@@ -54,8 +56,12 @@ def test_fetch_brings_new_tasks_and_settings_and_runs_no_hook_in_the_checkout(re
 @pytest.mark.parametrize(
     ("trouble", "notice"),
     [
-        ("git commit -q --allow-empty -m Mine", "1 commit.s. behind origin/main.*1 of its own.*git pull --rebase"),
+        (
+            "git commit -q --allow-empty -m Mine",
+            "1 commit.s. behind origin/main.*commits of its own.*git pull --rebase",
+        ),
         ("echo mine >theirs.txt", "was not moved to origin/main.*theirs.txt"),
+        ("git config merge.verifySignatures true", "lacks the good signature"),
         ("git remote set-url origin ../gone", "could not be fetched"),
         ("git branch --unset-upstream", "has no upstream"),
     ],
@@ -69,6 +75,28 @@ def test_a_base_that_cannot_be_fast_forwarded_is_left_alone_and_the_night_goes_o
     report = run_loop(open_project(repo.path, fetch=True))
 
     assert re.search(notice, "\n".join(report.notices), re.S) and repo.git("rev-parse", "main^") == before
+
+
+@pytest.mark.parametrize("name", ["bucket.toml", "presets/team/plugin.py"])
+def test_settings_that_would_stop_every_night_are_not_taken_until_they_are_fixed(repo, push, name):
+    good = {"bucket.toml": 'preset = "team"\n' + repo.read("bucket.toml"), "presets/team/plugin.py": ""}
+    push(good | {name: f"bogus = {'1' if name == 'bucket.toml' else ''}\n{good[name]}", "tasks/a.md": TASK})
+    assert "could not run with its settings" in run_loop(open_project(repo.path, fetch=True)).notices[0]
+    push(good)
+    run_loop(open_project(repo.path, fetch=True))
+    assert repo.landed() == ["a"]
+
+
+def test_a_fast_forward_that_git_refuses_leaves_the_checkout_as_it_was(repo, push, tmp_path):
+    push({"d/x": "", "gone": "1"})
+    repo.git("pull", "-q")
+    shutil.rmtree(tmp_path / "theirs/d")
+    push({"d": "now a file", "gone": "2"})
+    repo.write("d/mine", "")
+    (repo.path / "gone").unlink()
+    before = repo.git("status", "--porcelain")
+    assert "was not moved" in run_loop(open_project(repo.path, fetch=True)).notices[0]
+    assert repo.git("status", "--porcelain") == before
 
 
 def test_a_run_that_watches_fetches_again_and_verifies_what_came(repo, agent, push, monkeypatch):
@@ -138,9 +166,19 @@ def test_so_does_a_halt_before_any_task_has_been_read(repo, tmp_path):
             yield
 
     notify = f'echo "$BUCKET_NOTIFY" >>{tmp_path}/told'
-    report = run_loop(open_project(repo.path, plugins=Down(), notify=notify, timeout=0.2))
-    assert report.exit_code == 3 and lines_in(tmp_path / "told") == ["needs-you", "finished"]
+    with pytest.raises(Unavailable):
+        run_loop(open_project(repo.path, plugins=Down(), notify=notify, timeout=0.2))
+    assert lines_in(tmp_path / "told") == ["needs-you", "finished"]
     assert "the tracker is down" in repo.bucket("report").stdout
+
+
+@pytest.mark.parametrize("fetch", [False, True])
+def test_and_so_does_a_usage_error_unless_a_person_named_the_tasks(repo, tmp_path, fetch):
+    repo.configure(fetch=fetch, notify=f'echo "$BUCKET_NOTIFY $(head -1)" >>{tmp_path}/told')
+    repo.bucket("loop", "typo", code=2)
+    repo.git("switch", "-q", "--detach")
+    assert "HEAD is detached" in repo.bucket("loop", code=2).stderr
+    assert lines_in(tmp_path / "told")[0].startswith("needs-you The run halted: HEAD is detached")
 
 
 def recipes(language):

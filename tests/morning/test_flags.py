@@ -65,7 +65,17 @@ STRAYS = [
     "a.backup.py",
     "nohup.out",
 ]
-STRAYS += ["debug_a.py", "repro.js", "output.txt", "run.log", "src/scratch.py", "IMPLEMENTATION_SUMMARY.md", "é.tmp"]
+STRAYS += [
+    "debug_a.py",
+    "repro.js",
+    "output.txt",
+    "run.log",
+    "src/scratch.py",
+    "IMPLEMENTATION_SUMMARY.md",
+    "é.tmp",
+    ".env",
+    "fix_all.py",
+]
 MEANT = [
     "src/debug.py",
     "template.py",
@@ -75,7 +85,16 @@ MEANT = [
     "tests/fixtures/x.log",
     "backup.py",
 ]
-MEANT += ["tmp/.gitkeep", "CHANGES.md", "src/tmp/store.py", "logs/more.log", "test_results.py", "tries.py"]
+MEANT += [
+    "tmp/.gitkeep",
+    "CHANGES.md",
+    "src/tmp/store.py",
+    "logs/more.log",
+    "test_results.py",
+    "tries.py",
+    "fixtures.py",
+    "a_v2.py",
+]
 
 
 def test_stray_files(flagged, monkeypatch):
@@ -106,6 +125,8 @@ def test_a_file_that_is_asked_for_or_used_is_no_stray(flagged, after, before, bo
         ("- `src/a.py` (modify)\n- src/b.py", "docs/x.md, tests/conftest.py"),
         ("| file | how |\n|---|---|\n| `src/{a,b}.py` | modify |\n| `docs/<name>.md` | new |", "tests/conftest.py"),
         ("- `src/`\n- `conftest.py`", "docs/x.md"),
+        ("- [ ] [src/a.py](../src/a.py), `src/b.py`\n- **docs/x.md**: add `parse()`.", "tests/conftest.py"),
+        ("Only src/.../a.py and src/b.py.\n\nDo not touch `docs/`.", "docs/x.md, tests/conftest.py"),
         ("To be decided.", ""),
     ],
 )
@@ -154,6 +175,11 @@ def test_a_new_package_is_flagged_and_a_new_version_is_not(flagged):
         ({"go.mod": "require a.io/old v1\n"}, {"go.mod": "require (\n\ta.io/old v2\n\ta.io/new v1\n\ta.io/far v1 // indirect\n)\n"}, "a.io/new (go.mod)"),
         ({"package.json": '{"dependencies":{"a":"1"}}'}, {"package.json": '{"dependencies":{"a":"github:me/a#1"}}'}, "a from github:me/a (package.json)"),
         ({"requirements.txt": "a\n"}, {"requirements.txt": None, "pyproject.toml": '[project]\ndependencies=["a"]'}, ""),
+        ({}, {"setup.py": "REQ = ['a']\nsetup(install_requires=REQ, tests_require=open('r.txt').read())"}, "a (setup.py)"),
+        ({}, {"pom.xml": "<p xmlns='m'><dependency><!-- x --><artifactId>a</artifactId><groupId>g</groupId></dependency></p>"}, "g:a (pom.xml)"),
+        ({}, {"build.gradle": "api 'g:a:1'\n  api group: 'g', name: 'b'\n  api platform('g:c:1')\n"}, "g:a (build.gradle), g:b (build.gradle), g:c (build.gradle)"),
+        ({}, {"a.csproj": '<PackageReference Version="1" Include="A" />', "Cargo.toml": "[patch.crates-io]\nb={git='https://h/b'}"}, "b from https://h/b (Cargo.toml), A (a.csproj)"),
+        ({}, {"requirements.txt": "-" + "x" * 500_000, "setup.py": "(" * 9000}, ""),
         ({}, {"package.json": "[1", "pyproject.toml": "project = 3", "setup.py": "(", "setup.cfg": "x"}, ""),
         ({}, {"tests/fixtures/package.json": '{"dependencies":{"a":"1"}}'}, ""),
     ],
@@ -175,3 +201,7 @@ def test_init_protects_the_ci_files_that_it_finds(repo, agent):
     repo.commit()
     agent.on(implement="echo 'on: never' >.github/workflows/new.yml")
     assert repo.loop()["a"]["outcome"] == "pr"
+
+
+def test_an_exact_copy_under_a_new_version_number_is_a_stray(flagged):
+    assert flagged(StrayFiles(), {"a_v2.py": "x\n" * 200}, {"a.py": "x\n" * 200}).endswith("a_v2.py")

@@ -152,9 +152,21 @@ def test_an_old_run_is_forgotten_once_a_later_report_has_been_read(repo, agent, 
     assert (task.id, task.reason, task.unpriced_calls) == ("open", "Why?", 1)
 
 
-def test_runs_that_did_nothing_are_bounded(repo, sql, monkeypatch):
+def test_runs_that_did_nothing_are_bounded_and_push_no_halt_out(repo, sql, monkeypatch):
     monkeypatch.setattr(pruning, "MOST_EMPTY_RUNS", 2)
     repo.task("a")
+    run_loop(open_project(repo.path, verify=["false"]))
     for _ in range(5):
         run_loop(repo.project())
-    assert sql("SELECT id FROM runs") == [(1,), (4,), (5,)]
+    assert sql("SELECT id FROM runs") == [(1,), (2,), (5,), (6,)]
+
+
+def test_a_colour_code_inside_a_secret_does_not_hide_it_from_the_mask(repo, agent, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "s3cr3t-value-0123456789")
+    coloured = 'echo "$SHOP_TOKEN" | grep --color=always s3cr3t'
+    repo.configure(verify=[f"test ! -e a.txt || ! {coloured}"], max_attempts=1)
+    repo.task("a")
+    agent.on(implement=f"{WRITE}; {coloured}")
+    repo.loop(code=1)
+    files = [file.read_text() for file in repo.path.glob(".git/bucket/logs/**/a.log")]
+    assert len(files) == 2 and not any("value-0123" in text for text in files)

@@ -8,6 +8,8 @@ import subprocess
 from html import unescape
 from html.parser import HTMLParser
 
+import pytest
+
 from bucket_core import Report, TaskReport
 from bucket_core.rules.patches import files_in
 from bucket_plugins.reports.html import render
@@ -46,6 +48,7 @@ def in_chromium(page, folder, *options):
     return json.loads(unescape(re.search(r"<body>(.*)</body>", dom, re.S)[1]))
 
 
+@pytest.mark.slow
 def test_the_page_works_on_a_phone_in_light_and_dark_and_loads_nothing(repo, agent, night, tmp_path):
     require("chromium")
     repo.task("wide", title="W" * 150)
@@ -105,6 +108,7 @@ def test_no_text_of_a_task_or_an_agent_becomes_markup():
     assert not seen & {"script", "img", "src", "href", "onerror"} and "\x1b" not in page and "{{ 7*7 }}" in page
 
 
+@pytest.mark.slow
 def test_200_tasks_with_the_most_of_everything_stay_under_5_mb():
     numbers = random.Random(1)
     code = [f"x{numbers.random()} = '<&>é'" for _ in range(1000)]

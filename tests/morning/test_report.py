@@ -5,9 +5,18 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from bucket_core import BucketError, keep_tasks, mark_read, read_report
+from bucket_core import BucketError, keep_tasks, mark_read, read_report, read_review
 from tests.proof import calc
-from tests.support.helpers import APPROVE, WRITE, eventually, on_merge_of, wait_for
+from tests.support.helpers import (
+    APPROVE,
+    WRITE,
+    after_landing,
+    eventually,
+    landing_of,
+    on_merge_of,
+    rebase_onto_a_colleagues_commit,
+    wait_for,
+)
 
 
 def landed_in(text):
@@ -64,9 +73,9 @@ def test_the_task_that_switched_off_tests_shows_the_counts(repo):
 
 def test_work_with_real_flags_comes_before_work_that_is_only_unproven(repo, agent):
     calc.set_up(repo, jobs=1)
-    agent.on("a", implement="echo '# a' >>calc.py")
+    agent.on("a", implement="sed -i '1i # a' calc.py")
     agent.on("b", implement=f"{calc.DOUBLE}; {calc.ITS_TEST}")
-    agent.on("c", implement="echo '# c' >>calc.py; touch calc.py.orig")
+    agent.on("c", implement="echo '# c' >other.py; touch calc.py.orig")
     agent.on("d", implement="echo words >README.md")
     repo.commit()
     build(repo, "a", "b", "c", "d")
@@ -154,9 +163,10 @@ def test_a_look_during_a_run_leaves_the_rest_of_that_run_for_the_next(repo, agen
     agent.on("b", implement=f"{wait_for('go')}; {WRITE}")
     run = repo.start("loop")
     eventually(lambda: agent.calls("b"))
-    assert landed_in(repo.bucket("report").stdout) == ["a"]
+    assert landed_in(text := repo.bucket("report").stdout) == ["a"] and "b: under way: implement" in text
     (agent.folder / "go").touch()
     run.communicate()
+    assert read_report(repo.project()).agent_calls == 2
     assert landed_in(repo.bucket("report").stdout) == ["b"]
 
 
@@ -218,3 +228,81 @@ def test_a_task_that_was_set_aside_needs_a_person_again_once_there_is_news(repo,
         keep_tasks(repo.project(), "asks")
     repo.loop(code=1)
     assert not entry(repo, "asks").settled
+
+
+def test_a_landing_is_reported_although_the_run_was_killed_just_then(repo, agent, monkeypatch):
+    repo.task("a")
+    repo.commit()
+    agent.on(implement=f"{WRITE}; touch a.bak")
+    with monkeypatch.context() as patched:
+        after_landing(repo, patched, "kill -9 $PPID")
+        repo.bucket("loop", code=-9)
+    assert [task.id for task in read_report(repo.project()).flagged] == ["a"]
+
+    task = repo.loop()["a"]
+
+    assert (task["in_run"], task["flags"][0]["kind"], task["verified"]) == (True, "stray-files", ["true"])
+    assert repo.loop() == {} and agent.roles() == ["implement", "review"]
+
+
+@pytest.mark.parametrize("merge", [["merge", "--no-edit", "bucket/a"], ["merge", "--squash", "bucket/a"]])
+def test_a_pull_request_that_a_person_merged_has_landed_and_cannot_be_turned_down(repo, merge):
+    repo.task("a", autonomy="autonomous/pr")
+    repo.task("b", autonomy="autonomous/pr")
+    repo.commit()
+    repo.loop()
+    repo.git(*merge)
+    repo.commit("Mine")
+    assert (entry(repo, "a").outcome, entry(repo, "a").settled, entry(repo, "b").outcome) == ("merged", True, "pr")
+    for command in ("reject", "revise"):
+        assert "bucket undo a" in repo.bucket("pr", command, "a", "No", code=1).stderr
+
+    repo.bucket("land", "b")  # this also closes the other
+
+    assert entry(repo, "a").outcome == "merged"
+    repo.bucket("undo", "a")
+
+
+def test_it_names_the_commit_that_the_base_has_now_or_says_that_there_is_none(repo):
+    repo.commit("Start")
+    start = repo.git("rev-parse", "HEAD")
+    repo.task("a")
+    repo.commit()
+    repo.loop()
+    rebase_onto_a_colleagues_commit(repo, start)
+    assert entry(repo, "a").commit == landing_of(repo, "a") and landing_of(repo, "a")[:10] in entry(repo, "a").reason
+    repo.git("reset", "-q", "--hard", start)
+    (repo.path / "tasks").mkdir(exist_ok=True)
+    assert entry(repo, "a").outcome == "skipped"
+
+
+def test_flagged_work_is_counted_and_offered_for_review_until_it_is_settled(repo, agent):
+    agent.on("a", implement=f"{WRITE}; touch a.bak")
+    for name in "abc":
+        build(repo, name)
+        text = repo.bucket("report").stdout
+    assert landed_in(text) == ["c"] and "1 earlier task(s) with flags" in text
+    assert [item.task.id for item in read_review(repo.project()).items] == ["a", "c"]
+    keep_tasks(repo.project(), "a")
+    assert "earlier task" not in repo.bucket("report").stdout
+
+
+def test_deleted_files_are_named_as_such_and_an_agents_words_keep_their_frame(repo, agent):
+    repo.write("z-licence", "Mine\n")
+    repo.task("a")
+    repo.task("-idle")
+    repo.commit()
+    agent.on("a", implement="git rm -q z-licence; touch a b c d")
+    agent.replies("-idle", implement="All done.")
+    repo.loop(code=1)
+    text = repo.bucket("report").stdout
+    assert "5 files: z-licence (deleted), a, b and 2 more" in text
+    assert "changed nothing. It said:\n      All done." in text and text.count("changed nothing") == 1
+    repo.bucket(*re.search(r"\$ bucket (close .*)", text)[1].split())
+
+
+def test_an_approval_beside_a_major_finding_is_no_approval(repo, agent):
+    repo.configure(max_attempts=1)
+    repo.task("a")
+    agent.replies(review="MAJOR: it loses data\nMinor: a typo\nVERDICT: approve")
+    assert "it loses data" in repo.loop(code=1)["a"]["reason"]

@@ -9,6 +9,9 @@ import pytest
 from bucket_core import read_report, read_review
 from tests.support.helpers import WRITE, files_on, statuses
 
+EDITING = "\x1b[?2004h"
+"""The line editor has started."""
+
 
 class Terminal:
     def __init__(self, repo, *args, rows=200):
@@ -56,10 +59,9 @@ def test_every_item_of_a_night_is_settled_with_its_keys(repo, agent, night, revi
     assert "vague" in terminal.answer("a", "Your answer", "Like so")
     terminal.press("e", "## Goal")
     for line in ("Be better.", "", "It is better."):
-        terminal.until("> ")
+        terminal.until(EDITING)
         terminal.child.send(f"{line}\r")
-        terminal.until("\n")
-    terminal.until("> ")
+    terminal.until(EDITING)
     assert "z-first: Task" in terminal.press("\r")
     assert "+z-first" in terminal.press("d")
     assert "z-first: landed on main" in terminal.press("l")
@@ -153,3 +155,32 @@ def test_one_key_keeps_all_clean_work_and_a_long_diff_is_paged(repo, agent, revi
 
 def test_without_a_terminal_it_says_what_to_use(repo):
     assert "needs a terminal" in repo.bucket("review", code=2).stderr
+
+
+def test_keeping_the_rest_leaves_out_a_task_that_has_changed(repo, agent, review):
+    repo.task("a")
+    repo.task("b", depends_on="a")
+    repo.loop()
+    terminal = review()
+    terminal.until()
+    agent.replies("b", implement="BLOCKED: Why?")
+    repo.bucket("retry", "b")
+    repo.loop(code=1)
+    assert "1 kept" in (screen := terminal.press("K")) and "Why?" in screen
+    assert "does nothing here" in terminal.press("?")
+
+
+def test_a_review_shows_an_earlier_halt_before_it_counts_the_report_as_read(repo, review):
+    repo.task("a")
+    repo.configure(verify=["false"])
+    repo.loop(code=3)
+    repo.configure(verify=["true"])
+    repo.loop()
+    terminal = review()
+    assert "Run 1 halted: the base is red" in terminal.until()
+    terminal.press("k", "All are settled")
+    terminal.end()
+    repo.task("b")
+    repo.loop()
+    report = read_report(repo.project())
+    assert ([task.id for task in report.tasks], report.earlier_halts) == (["b"], [])

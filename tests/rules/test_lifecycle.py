@@ -43,7 +43,7 @@ class OneTask(RuleBasedStateMachine):
         self.given = self.given_command = None
         self.built, self.checked, self.verified, self.approved = set(), {}, set(), set()
         self.weighed = {}
-        self.made_for_a_person = False
+        self.made_for_a_person = self.was_defined = False
         self.calls = self.attempts = 0
 
     # The engine.
@@ -96,13 +96,14 @@ class OneTask(RuleBasedStateMachine):
         if self.task.status != "open/ready":
             return results.Withdrawn("it is not ready")
         self.given, self.given_command = self.task, self.command
+        self.made_for_a_person &= bool(self.content) or self.was_defined  # with no commit, nothing was made
         gaps = self.either((), (), (Gap("Goal", "missing"),))
         return results.Started(
             self.task, Position(self.tip, "base"), not self.content, (Check(run=self.command),), gaps
         )
 
     def define(self):
-        self.made_for_a_person = True
+        self.made_for_a_person = self.was_defined = True
         return results.Defined(True, "some gaps remain")
 
     def call_agent(self, stage, may_wait):
@@ -183,7 +184,6 @@ class OneTask(RuleBasedStateMachine):
     @rule(autonomy=st.sampled_from(["supervised", "supervised", "autonomous/pr"]))
     def edit_the_autonomy(self, autonomy):
         self.edit(autonomy=autonomy)
-        self.made_for_a_person &= bool(self.content) or self.state.auto_defined or bool(self.pending)
 
     @precondition(lambda self: not self.can_move())
     @rule(by_command=st.booleans())

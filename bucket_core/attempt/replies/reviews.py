@@ -75,5 +75,5 @@ def _criteria(reply: Reply) -> list[Criterion]:
 
 
 def _remarks(reply: Reply) -> list[Remark]:
-    blockers = [Remark("blocker", one_line(note, 2000)) for note in reply.notes("blocker", SETTLED)]
-    return blockers + [Remark("nit", one_line(note, 2000)) for note in reply.notes("nits?")]
+    blockers = [Remark("blocker", one_line(note, 2000)) for note in reply.notes("blocker|critical|major", SETTLED)]
+    return blockers + [Remark("nit", one_line(note, 2000)) for note in reply.notes("nits?|minor|warning|concern")]
