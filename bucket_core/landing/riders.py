@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from functools import partial
+from functools import cache, partial
 
 from ..git.shelf import task_ref
 from ..git.starts import Starts
@@ -31,7 +31,8 @@ class Riders:
             return None
         holder = journal.holder(self.starts.own_commits(task_id, parent, tip))
         if holder not in others:
-            ours, not_in_base = self._files(parent, tree), partial(self._not_in, parent)
+            # Many pull requests may share the same boilerplate with it, and the base is searched for that once.
+            ours, not_in_base = self._files(parent, tree), cache(partial(self._not_in, parent))
             holder = next(
                 (name for name in others if any(carries(ours, work, not_in_base) for work in self._work_of(name))), None
             )
