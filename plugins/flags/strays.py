@@ -15,7 +15,7 @@ SCRATCH_FOLDER = re.compile(r"\.?(?:tmp|temp|scratch|scratchpad|backups?)/", re.
 LEFTOVER = re.compile(
     r".+(?:\.(?:bak\d*|backup|orig|rej|old|tmp|temp|sw[po]|save|pyc|log|pid)|~)|.+\.(?:bak|backup|orig|old)\.\w+"
     r"|#.+#|\.#.+|\.DS_Store|Thumbs\.db|nohup\.out|\.coverage|core\.\d+"
-    r"|\.env(?:\.local)?|.+ \(\d\)\.\w+|nul|&[12]|=[\d.]+",
+    r"|.+ \(\d\)\.\w+|nul|&[12]|=[\d.]+",
     re.I,
 )
 COPY = re.compile(r"(.+?)(?:[ _.-](?:old|bak|backup|copy|orig|original|fixed|tmp|temp)[ _-]?\d*)(\.\w+)", re.I)
@@ -52,6 +52,8 @@ class _Judge:
         folder, name = posixpath.split(path)
         if found := FOLDERS_OF_TOOLS.search(path) or SCRATCH_FOLDER.match(path):
             return None if name.startswith(".git") else path[: found.end()]
+        if name in (".env", ".env.local") and "test" not in folder:
+            return path
         if LEFTOVER.fullmatch(name) or SCRATCH_ANYWHERE.fullmatch(name) or SCRATCH_AT_TOP.fullmatch(path):
             return path
         if (copy := COPY.fullmatch(name)) and self._on_base(posixpath.join(folder, copy[1] + copy[2])):
@@ -72,6 +74,8 @@ class _Judge:
             return True
         if path.endswith("/"):
             return self._on_base(path)
+        if name.startswith(".env"):  # code that loads it does not mean it to be committed
+            return False
         stem, suffix = posixpath.splitext(name)
         if LEFTOVER.fullmatch(name):
             return (bool(folder) and self._has_others(folder, suffix)) or (

@@ -52,7 +52,7 @@ def sections(report: Report) -> list[Section]:
     notes = [report.reason] if report.reason and report.stopped != "halted" else []
     notes += [*report.notices, *(f"kept for inspection: {path} ({why})" for path, why in report.kept.items())]
     notes += (
-        [] if report.is_news else ["nothing has happened since you last read the report, so this is that one again"]
+        [] if report.is_news else ["no run has had news since you last read the report, so this one covers the same"]
     )
     if report.earlier_flagged:
         notes.append(

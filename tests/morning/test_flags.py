@@ -94,6 +94,7 @@ MEANT += [
     "tries.py",
     "fixtures.py",
     "a_v2.py",
+    "tests/app/.env",
 ]
 
 

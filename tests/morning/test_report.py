@@ -132,7 +132,7 @@ def test_it_covers_every_run_since_it_was_last_read(repo):
 
     build(repo)
     again = repo.bucket("report").stdout
-    assert landed_in(again) == ["a", "b", "c"] and "nothing has happened since" in again
+    assert landed_in(again) == ["a", "b", "c"] and "no run has had news since" in again
 
     build(repo, "d")
     assert landed_in(repo.bucket("report").stdout) == ["d"]
