@@ -53,6 +53,8 @@ class Standing:
     def finish(self, entries: dict[str, TaskReport]) -> None:
         """By the journal alone."""
         for name, entry in entries.items():
+            if entry.outcome in (Outcome.WAITING, Outcome.SKIPPED):  # in a large backlog, nearly all
+                continue
             state = self.unfinished.get(name)
             if bucket_in(name) and entry.outcome == Outcome.MERGED and state and state.stage is Stage.BLOCKED:
                 entry.outcome, entry.reason = Outcome.BLOCKED, state.reason
