@@ -82,14 +82,12 @@ class Reporter:
         return {e.id: e for e in entries if e.worries and e.id not in newer and e.id not in is_open}
 
     def _entries(self, rows: list[RunRow], since: float) -> dict[str, TaskReport]:
-        """The last word on each task. That a later run passed a landed task over is no news."""
-        tasks: dict[str, TaskReport] = {}
-        for row in rows:
-            for name, fields in self.runs.outcomes(row.id, since).items():
-                entry = TaskReport(name, **fields, in_run=True, run=row.id)
-                if not (entry.outcome == Outcome.SKIPPED and name in tasks and tasks[name].outcome == Outcome.MERGED):
-                    tasks[name] = entry
-        return tasks
+        """The last word on each task."""
+        return {
+            name: TaskReport(name, **fields, in_run=True, run=row.id)
+            for row in rows
+            for name, fields in self.runs.outcomes(row.id, since).items()
+        }
 
 
 def _ending(row: RunRow) -> tuple[str, str]:

@@ -60,6 +60,7 @@ def test_fetch_brings_new_tasks_and_settings_and_runs_no_hook_in_the_checkout(re
             "git commit -q --allow-empty -m Mine",
             "1 commit.s. behind origin/main.*commits of its own.*git pull --rebase",
         ),
+        ("git commit -q --allow-empty -m Mine; git switch -qc other", "commits of its own"),
         ("echo mine >theirs.txt", "was not moved to origin/main.*theirs.txt"),
         ("git config merge.verifySignatures true", "lacks the good signature"),
         ("git remote set-url origin ../gone", "could not be fetched"),
@@ -72,7 +73,7 @@ def test_a_base_that_cannot_be_fast_forwarded_is_left_alone_and_the_night_goes_o
     before = repo.git("rev-parse", "main")
     repo.task("a")
 
-    report = run_loop(open_project(repo.path, fetch=True))
+    report = run_loop(open_project(repo.path, fetch=True, base="main"))
 
     assert re.search(notice, "\n".join(report.notices), re.S) and repo.git("rev-parse", "main^") == before
 
@@ -135,10 +136,11 @@ def test_they_warn_of_cited_files_that_worktrees_will_not_have(repo):
     repo.write(".gitignore", ".env\ndata.csv\ndist\nnode_modules\n")
     for name in ("src/there.py", "src/edited.py"):
         repo.write(name, "")
+    (repo.path / "linked").symlink_to("src")
     repo.commit()
     for name in ("docs/my design.md", "mock.png", "data.csv", ".env", "dist/x", "node_modules/a/b.js", "src/edited.py"):
         repo.write(name, "text")
-    cited = f"See [this](../docs/my%20design.md#top), {repo.path}/mock.png and `data.csv`. Use src/there.py:3, src/edited.py,"
+    cited = f"See [this](../docs/my%20design.md#top), {repo.path}/mock.png and `data.csv`. Use src/there.py:3, linked/there.py, src/edited.py,"
     repo.task(
         "a", f"{cited} .env, dist/, node_modules/a/b.js, new.py and tasks/a.md.\n\n## Acceptance criteria\n\n- Done.\n"
     )

@@ -206,3 +206,8 @@ def test_init_protects_the_ci_files_that_it_finds(repo, agent):
 
 def test_an_exact_copy_under_a_new_version_number_is_a_stray(flagged):
     assert flagged(StrayFiles(), {"a_v2.py": "x\n" * 200}, {"a.py": "x\n" * 200}).endswith("a_v2.py")
+
+
+def test_a_file_in_files_to_touch_may_move(flagged):
+    body = "## Files to touch\n\n- `a.py` (rename)\n"
+    assert flagged(FilesToTouch(), {"a.py": None, "b.py": "code\n"}, {"a.py": "code\n"}, body) == ""

@@ -15,6 +15,7 @@ from tests.support.helpers import (
     landing_of,
     on_merge_of,
     rebase_onto_a_colleagues_commit,
+    revert,
     wait_for,
 )
 
@@ -182,9 +183,10 @@ def test_a_halt_is_not_hidden_by_a_later_run(repo):
     repo.configure(verify=["false"])
     repo.task("a")
     repo.loop(code=3)
+    repo.loop(code=3)
     repo.bucket("close", "a")
     repo.loop()
-    assert re.search(r"1 for you.*Needs you\n  Run 1 halted\n +the base is red", repo.bucket("report").stdout, re.S)
+    assert re.search(r"1 for you.*Needs you\n  Run 2 halted\n +the base is red", repo.bucket("report").stdout, re.S)
 
 
 def test_what_a_person_has_done_since_is_shown_as_it_is(repo, night):
@@ -216,6 +218,8 @@ def test_a_task_that_was_undone_and_then_closed_has_not_landed(repo):
 
 
 def test_a_task_whose_file_is_gone_needs_nobody(repo, night):
+    repo.write("tasks/asks.md", "---\nstatus: [\n---\n")
+    assert entry(repo, "asks").outcome == "blocked"  # it is only unreadable
     (repo.path / "tasks/asks.md").unlink()
     assert entry(repo, "asks").outcome == "skipped" and entry(repo, "done").outcome == "merged"
 
@@ -306,3 +310,45 @@ def test_an_approval_beside_a_major_finding_is_no_approval(repo, agent):
     repo.task("a")
     agent.replies(review="MAJOR: it loses data\nMinor: a typo\nVERDICT: approve")
     assert "it loses data" in repo.loop(code=1)["a"]["reason"]
+
+
+def test_older_work_that_is_only_unproven_or_was_reverted_is_not_counted_as_flagged(repo, agent):
+    calc.set_up(repo)
+    repo.task("a")
+    repo.task("b")
+    repo.commit()
+    agent.on("a", implement="echo '# a' >>calc.py")
+    agent.on("b", implement="touch b.bak")
+    repo.loop()
+    repo.bucket("report")
+    revert(repo, "b")
+    build(repo, "c")
+    report = read_report(repo.project())
+    assert (report.earlier_flagged, [task.id for task in report.needs_you]) == ([], ["b"])
+
+
+def test_a_merge_that_a_run_has_seen_is_settled_and_one_that_was_reverted_has_not_landed(repo, agent):
+    agent.on(implement=f"{WRITE}; touch $BUCKET_TASK_ID.bak")
+    repo.task("a", autonomy="autonomous/pr")
+    repo.task("b", autonomy="autonomous/pr")
+    repo.commit()
+    repo.loop()
+    repo.git("merge", "--no-edit", "bucket/a")
+    repo.loop()
+    repo.git("merge", "--no-ff", "--no-edit", "bucket/b")
+    repo.git("revert", "--no-edit", "-m1", "HEAD")
+    assert (entry(repo, "a").outcome, entry(repo, "a").settled) == ("merged", True)
+    assert entry(repo, "b").outcome != "merged"
+
+
+def test_an_earlier_run_alone_keeps_its_own_diff_and_credits_no_person_with_a_later_landing(repo, agent):
+    repo.task("a")
+    repo.task("b")
+    agent.replies("b", implement="BLOCKED: Why?")
+    repo.loop(code=1)
+    repo.bucket("retry", "a", "b", "--answer", "Again")
+    agent.on("a", implement="echo x >second.txt")
+    agent.on("b", implement=WRITE)
+    repo.loop()
+    page = repo.bucket("report", "--run=1", "--format=html").stdout
+    assert "another version has landed since" in page and "second.txt" not in page and "b: closed since" in page
