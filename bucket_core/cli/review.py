@@ -54,7 +54,10 @@ class Walk:
     def __init__(self, project: Project, names: tuple[str, ...]) -> None:
         self.project, self.is_of_named = project, bool(names)
         self._read()
-        self.ids = [find_entry(project, self.review.report, name).id for name in names] or self._unsettled()
+        named = [find_entry(project, self.review.report, name) for name in names]
+        if idle := [task for task in named if task.id not in self.items]:
+            raise BucketError(f"there is nothing to decide about {idle[0].id}: {idle[0].reason}")
+        self.ids = [task.id for task in named] or self._unsettled()
         self.place = 0
 
     def go(self) -> None:

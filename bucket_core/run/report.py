@@ -48,7 +48,7 @@ class Reporter:
     def since(self, moment: float) -> Report:
         as_of, rows, backlog = time.time(), self.runs.eventful_since(moment), self.source.read_if_possible()
         needs_no_source = bool(rows) and all(row.command == "ask" for row in rows) and not backlog.tasks
-        report = self._build(rows, moment, None if needs_no_source else backlog, [])
+        report = self._build(rows, moment, Backlog([]) if needs_no_source else backlog, [])
         report.since, report.as_of = moment, as_of
         for task in report.needs_you:
             if not task.in_run:

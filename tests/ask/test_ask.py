@@ -249,6 +249,9 @@ def test_flags_and_diffs_of_buckets_are_shown_in_a_project_that_has_no_tasks(rep
     assert repo.bucket("ask", "--plan", "../plan.toml", "--approve").stdout.count("Flag on ") == 4
     assert "4 landed (4 with flags), 0 for you" in repo.bucket("report").stdout
     assert repo.json("diff", "z")["files"][0]["path"].endswith("-z.bak")
+    repo.git("reset", "-q", "--hard", "HEAD^")
+    assert "3 landed" in repo.bucket("report").stdout
+    repo.git("reset", "-q", "--hard", "ORIG_HEAD")
     (repo.path / "tasks").mkdir()
     repo.bucket("undo", "z")
     assert "3 landed (3 with flags), 0 for you" in repo.bucket("report").stdout

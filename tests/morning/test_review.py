@@ -153,6 +153,11 @@ def test_one_key_keeps_all_clean_work_and_a_long_diff_is_paged(repo, agent, revi
     review().until("Nothing to review")
 
 
+def test_a_named_task_that_has_not_run_is_refused(repo, review):
+    repo.task("a")
+    review("a").until("nothing to decide about a: ready to run")
+
+
 def test_without_a_terminal_it_says_what_to_use(repo):
     assert "needs a terminal" in repo.bucket("review", code=2).stderr
 
