@@ -74,6 +74,7 @@ def test_toml_examples_are_valid(repo, page):
         assert Plan.parse(text, page) if "[anchor]" in text else repo.project()
 
 
+@pytest.mark.slow
 def test_the_readmes_task_lands_through_the_guides_preset_and_python_example(repo):
     plugin, _, script = blocks("plugins.md", "python")
     repo.write("presets/team/plugin.py", plugin), repo.configure(preset="team")

@@ -120,7 +120,8 @@ def test_slots_share_a_cost_cap(repo, playback, any_agent):
 
 @pytest.mark.parametrize("ending", ["timeout", "stop"])
 def test_a_call_that_is_ended_is_not_free(repo, playback, any_agent, ending):
-    repo.configure(idle_timeout=12 if any_agent in ("opencode", "gemini") else 5, max_attempts=1)
+    silence = 20 if any_agent in ("opencode", "gemini") else 5  # these two are silent while they start
+    repo.configure(idle_timeout=silence if ending == "timeout" else None, max_attempts=1)
     playback.play(Run("true"), Run("true"), Stall())
     until = ["--until=3s"] if ending == "timeout" else []
     run = repo.start("loop", *until)
@@ -201,4 +202,4 @@ def test_the_log_tells_what_the_agent_said_and_ran_in_place_of_its_events(repo, 
 
     parts = ["The prompt:", "Let me look.", "It ran:", "echo x >a.txt", "That gave:", "what-it", "I wrote it."]
     assert re.search(".*".join(map(re.escape, parts)), text, re.S) and '{"' not in text, text
-    assert text.count("It ran:") <= 2 and '{"' in repo.bucket("logs", "a", "--raw").stdout
+    assert text.count("It ran:") == 1 and '{"' in repo.bucket("logs", "a", "--raw").stdout

@@ -62,6 +62,7 @@ def test_readiness_and_pull_requests(repo, agent):
     assert bucket.reject_pull(project, "theirs") == ["theirs"]
 
 
+@pytest.mark.slow
 def test_a_plan_is_drafted_built_and_resumed_and_the_project_stays_usable(repo, agent):
     agent.replies(plan=PLAN, implement="BLOCKED: Which?")
     repo.task("own")

@@ -31,6 +31,7 @@ def built(repo):
 
 
 @pytest.mark.parametrize("git", [True, False])
+@pytest.mark.slow
 def test_the_whole_dialogue_from_an_empty_folder_to_a_verified_project(repo, agent, git):
     shutil.rmtree(repo.path), repo.path.mkdir(), repo.configure(verify=None)
     if git:
@@ -120,6 +121,7 @@ def test_the_prover_runs_alone_and_a_wave_runs_side_by_side(repo, agent, build):
         ("b", {"implement": "touch bad"}, "failure"),
     ],
 )
+@pytest.mark.slow
 def test_a_halt_lands_none_of_its_wave_and_resumes_with_no_second_gate(repo, agent, build, name, roles, kind):
     repo.configure(verify=["test ! -e bad"]), agent.on(task_id(name), **roles)
     halt = build(code=3)["halt"]
@@ -179,6 +181,7 @@ def test_a_budget_pauses_and_the_approval_is_tied_to_the_content(repo, build):
     assert len(repo.landed()) == 4
 
 
+@pytest.mark.slow
 def test_git_says_what_is_built_after_a_reset_an_edit_or_a_save(repo, agent, build):
     (repo.path / "tasks").rmdir()
     build()
@@ -192,6 +195,7 @@ def test_git_says_what_is_built_after_a_reset_an_edit_or_a_save(repo, agent, bui
     assert "--save-tasks" in repo.json("ask", "--resume", code=2)["error"]
 
 
+@pytest.mark.slow
 def test_the_approval_outlives_a_crash(repo, agent, build):
     agent.on(task_id("z"), judge=f'mkdir "$here/once" && kill -9 $PPID; {APPROVE}')
     repo.bucket("ask", "--plan", "../plan.toml", "--approve", code=-9)
@@ -230,6 +234,7 @@ def test_a_bucket_lands_once_its_agent_leaves_the_protected_file_alone(repo, age
     assert built(repo) == "abpz"
 
 
+@pytest.mark.slow
 def test_a_bucket_that_was_begun_again_does_not_pass_for_one_that_a_person_merged(repo, agent, build):
     repo.configure(protected="rules")
     agent.on(task_id("a"), implement="touch rules")

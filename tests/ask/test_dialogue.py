@@ -50,6 +50,7 @@ def test_a_reply_without_a_plan_says_so():
         read_plan(AgentResult(ok=True, text="I would rather not."))
 
 
+@pytest.mark.slow
 def test_typing_pasting_and_a_change_in_plain_words(repo, agent):
     agent.on(
         implement=SHORT,
@@ -140,6 +141,7 @@ def test_nor_do_they_land_with_a_fix(repo, agent, build):
 
 
 @pytest.mark.parametrize("changes", [True, False])
+@pytest.mark.slow
 def test_going_on_after_the_whole_is_rejected(repo, agent, build, changes):
     agent.on(judge=of_the_whole("echo 'It has no totals.'; echo 'VERDICT: reject it is not enough'"))
     build(code=1)
@@ -158,6 +160,7 @@ def test_going_on_after_the_whole_is_rejected(repo, agent, build, changes):
     assert ("repair-1" in repo.bucket("ask", "--report").stdout) == changes
 
 
+@pytest.mark.slow
 def test_an_edited_plan_gets_a_repair_of_its_own(repo, agent, build):
     agent.on(judge=of_the_whole("echo 'VERDICT: reject'"), implement='touch "$BUCKET_TASK_ID"')
     for plan in (PLAN, PLAN.replace("Part z", "Part z, again")):
@@ -185,6 +188,7 @@ def test_an_edited_plan_keeps_what_its_landed_buckets_reported(repo, agent, buil
     assert (entry["built"], entry["notes"]) == ("I wrote the timer.", [["DECISION", "Text"]])
 
 
+@pytest.mark.slow
 def test_a_bucket_that_runs_out_of_time_after_making_progress_goes_on(repo, agent, build):
     repo.configure(idle_timeout=0.7)
     agent.on(task_id("a"), implement="test -e a.txt || { touch a.txt; sleep 30; }")

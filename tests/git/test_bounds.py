@@ -105,6 +105,7 @@ def test_a_process_whose_environment_cannot_be_read_is_passed_over(monkeypatch):
     assert orphans.marked("PATH", bool, [os.getpid()]) == []
 
 
+@pytest.mark.slow
 def test_a_read_only_folder_that_verify_leaves_blocks_neither_a_task_nor_clean(repo):
     repo.write(".gitignore", "cache/\n")
     leave = "test ! -e cache && for d in cache junk; do mkdir -p $d/in; touch $d/in/f; chmod 500 $d/in $d; done"

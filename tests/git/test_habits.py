@@ -47,6 +47,7 @@ def as_the_user(repo, code):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("BUCKET_SEEDS", 4))))
+@pytest.mark.slow
 def test_a_fresh_clone_passes_and_the_users_things_are_as_they_left_them(repo, agent, seed):
     rng, marks = random.Random(seed), (f"mark{number:03}" for number in range(1000))
     repo.configure(verify=VERIFY, copy=".env", max_attempts=1, jobs=rng.randint(1, 3))

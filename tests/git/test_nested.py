@@ -46,6 +46,7 @@ def library(repo):
     [(f"(cd lib; {COMMIT}); {COMMIT}", None), (f"(cd lib; {COMMIT})", None), ("true", None), ("true", "bubblewrap")],
     ids=["recorded commit", "commit", "edit", "confined edit"],
 )
+@pytest.mark.slow
 def test_work_in_a_submodule_blocks_only_its_task_and_survives_clean(repo, agent, library, work, sandbox):
     if sandbox:
         require("bwrap")
@@ -73,6 +74,7 @@ def test_a_submodule_may_move_to_a_commit_that_its_remote_has(repo, agent, libra
     assert repo.git("rev-parse", "main:lib") == repo.git("-C", str(library), "rev-parse", "HEAD")
 
 
+@pytest.mark.slow
 def test_what_setup_does_to_a_submodule_is_nobodys_work(repo, library):
     repo.configure(
         setup=["echo patched >lib/code; touch lib/built"], verify=["grep -q patched lib/code; touch lib/log"]
@@ -82,6 +84,7 @@ def test_what_setup_does_to_a_submodule_is_nobodys_work(repo, library):
     assert outcomes(repo.loop()) == {"a": "merged", "b": "merged"}
 
 
+@pytest.mark.slow
 def test_a_patch_that_setup_applies_to_a_submodule_is_there_for_every_verify(repo, library):
     repo.configure(setup=["echo patched >lib/code"], setup_inputs=[".gitmodules"], verify=["grep -q patched lib/code"])
     repo.configure(timeout=5)
@@ -90,6 +93,7 @@ def test_a_patch_that_setup_applies_to_a_submodule_is_there_for_every_verify(rep
     assert outcomes(repo.loop()) == {"a": "merged", "b": "merged"}
 
 
+@pytest.mark.slow
 def test_a_push_from_a_submodule_goes_nowhere(repo, agent, library):
     repo.git("config", "--remove-section", "submodule.lib")
     agent.on("a", implement=f"git -C lib push origin HEAD:refs/heads/pushed; {WRITE}")
@@ -100,6 +104,7 @@ def test_a_push_from_a_submodule_goes_nowhere(repo, agent, library):
     assert repo.git("-C", str(library), "branch", "--list", "pushed") == ""
 
 
+@pytest.mark.slow
 def test_a_config_planted_in_a_submodule_runs_nothing_outside_the_sandbox(repo, agent, library):
     require("bwrap")
     repo.configure(sandbox="bubblewrap", bubblewrap={"caches": [str(agent.folder)]})
@@ -121,6 +126,7 @@ def test_a_second_checkout_that_an_agent_leaves_is_moved_out(repo, agent):
 
 
 @pytest.mark.parametrize("merger", ["bucket", "agent"])
+@pytest.mark.slow
 def test_a_merge_keeps_the_bases_move_of_a_submodule(repo, agent, library, merger):
     (library / "code").write_text("two\n")
     repo.git("-C", str(library), "commit", "-qam", "Two")
@@ -134,6 +140,7 @@ def test_a_merge_keeps_the_bases_move_of_a_submodule(repo, agent, library, merge
     assert repo.git("rev-parse", "main:lib") == repo.git("-C", str(library), "rev-parse", "HEAD")
 
 
+@pytest.mark.slow
 def test_a_submodule_that_is_not_to_be_updated_need_not_be_in_reach(repo, library):
     repo.git("config", "-f", ".gitmodules", "submodule.lib.update", "none")
     repo.commit()

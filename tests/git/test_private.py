@@ -328,6 +328,7 @@ def test_a_persons_edits_in_an_idle_worktree_are_moved_aside(repo):
     assert (kept / "thoughts").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_a_fix_by_hand_in_a_kept_worktree_goes_on_with_the_retry(repo, agent):
     repo.configure(max_attempts=1)
     repo.task("a")
@@ -363,6 +364,7 @@ def test_a_kept_worktree_that_its_branch_has_left_behind_is_not_adopted(repo, ag
     assert repo.git("show", "bucket/a:a.txt") == "new"
 
 
+@pytest.mark.slow
 def test_a_linked_worktree_of_the_first_release_is_converted_with_its_unsaved_work(repo, agent):
     repo.configure(jobs=1, copy=[".env"])
     repo.task("first")

@@ -149,6 +149,7 @@ def copied(repo):
     (repo.path / "secrets/store.p12").write_bytes(b"\0STORE" + bytes(range(11, 250)))
 
 
+@pytest.mark.slow
 def test_a_copied_file_or_a_passing_secret_is_left_out_and_the_rest_lands(repo, agent, copied):
     scripts = {
         "unignored": f"echo '!.env*' >>.gitignore; {WRITE}; {COMMIT}",
@@ -188,6 +189,7 @@ def test_a_change_that_holds_a_secret_goes_back_to_its_agent_untouched(repo, age
     assert not in_history(repo, SECRET)
 
 
+@pytest.mark.slow
 def test_a_secret_that_stays_reaches_no_ref_task_file_or_report_and_the_work_is_kept(repo, agent, copied, monkeypatch):
     monkeypatch.setenv("SERVICE_TOKEN", token := "tok-0123456789abcdef")
     scripts = {
@@ -215,6 +217,7 @@ def test_a_secret_that_stays_reaches_no_ref_task_file_or_report_and_the_work_is_
     assert repo.loop()["variable"]["files"] == ["work"]
 
 
+@pytest.mark.slow
 def test_a_secret_in_an_lfs_file_is_found(repo, agent, copied):
     require("git-lfs")
     repo.git("lfs", "install")

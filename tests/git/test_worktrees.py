@@ -85,6 +85,7 @@ def test_clean_removes_only_what_holds_no_work(repo, agent):
     )
 
 
+@pytest.mark.slow
 def test_submodules_are_populated_and_removable(repo, agent):
     repo.git("clone", "-q", ".", "../lib")
     repo.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", "../lib", "lib")
@@ -100,6 +101,7 @@ def test_a_missing_lfs_filter_is_one_clear_error(repo, agent):
     assert "git lfs install" in repo.bucket("loop", code=2).stderr and agent.calls() == []
 
 
+@pytest.mark.slow
 def test_a_full_disk_halts_without_blame_and_the_same_command_then_finishes(repo, agent):
     require("bwrap")
     repo.task("a"), repo.task("b"), repo.commit()

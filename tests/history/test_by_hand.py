@@ -25,6 +25,7 @@ DONE, BLOCKED = "closed/done", "in-progress/blocked"
 
 
 @pytest.mark.parametrize("history", ["squash", "merge"])
+@pytest.mark.slow
 def test_undo_reverts_and_blocks_in_one_commit_and_retry_passes_the_reason_on(repo, agent, history):
     repo.configure(history=history)
     repo.task("a")
@@ -55,6 +56,7 @@ def test_undo_reverts_and_blocks_in_one_commit_and_retry_passes_the_reason_on(re
     ("how", "words"),
     [("declared", "depend on it: b"), ("same lines", "same lines of a.txt: b"), ("verify", "need its code: b")],
 )
+@pytest.mark.slow
 def test_undo_refuses_and_names_the_later_task_that_needs_it(repo, agent, how, words):
     repo.configure(jobs=1, verify=["test ! -e uses-a || test -e a.txt"])
     for name in ("a", "innocent", "b", "last"):
@@ -73,6 +75,7 @@ def test_undo_refuses_and_names_the_later_task_that_needs_it(repo, agent, how, w
     assert "a.txt" not in files_on(repo, "main")
 
 
+@pytest.mark.slow
 def test_undo_takes_only_its_own_part_out_of_a_persons_squash(repo):
     repo.task("a")
     repo.task("b")
@@ -102,6 +105,7 @@ def test_there_is_nothing_to_undo_of_a_task_that_has_not_landed_or_was_undone(re
     assert "nothing to undo" in repo.bucket("undo", "a", code=2).stderr
 
 
+@pytest.mark.slow
 def test_land_takes_a_pull_request_only_on_green_and_in_the_stacks_order(repo, agent):
     repo.configure(verify=["! { test -e a.txt && test -e poison; }"])
     repo.task("a", **PR)
@@ -142,6 +146,7 @@ def by_hand(repo, *command):
     repo.git("switch", "-q", "main")
 
 
+@pytest.mark.slow
 def test_land_takes_a_branch_that_a_person_fixed(repo, agent, blocked):
     repo.bucket("land", "a", code=1)
     by_hand(repo, "rm", "-q", "broken")
@@ -169,6 +174,7 @@ def test_land_heeds_the_plugins_objections(repo, blocked):
     assert "conflict markers" in repo.bucket("land", "a", code=1).stderr
 
 
+@pytest.mark.slow
 def test_after_a_fix_by_hand_the_agent_is_told_of_that_and_not_of_the_old_failure(repo, agent, blocked):
     by_hand(repo, "rm", "-q", "broken")
     repo.bucket("retry", "a")
@@ -180,6 +186,7 @@ def test_after_a_fix_by_hand_the_agent_is_told_of_that_and_not_of_the_old_failur
 
 
 @pytest.mark.parametrize("command", ["land p", "undo a"])
+@pytest.mark.slow
 def test_an_agent_can_do_neither(repo, agent, command):
     repo.task("a")
     repo.task("p", **PR)
@@ -194,6 +201,7 @@ def test_an_agent_can_do_neither(repo, agent, command):
     assert "a.txt" in files_on(repo, "main") and "p.txt" not in files_on(repo, "main")
 
 
+@pytest.mark.slow
 def test_both_work_beside_a_run_but_not_on_its_tasks(repo, agent):
     repo.task("a")
     repo.task("p", **PR)
@@ -228,6 +236,7 @@ def test_undo_leaves_what_a_person_amended_into_the_commit_unless_it_is_the_task
     assert {"mine", "a.txt"}.intersection(files_on(repo, "main")) == {amended} - {"a.txt"}
 
 
+@pytest.mark.slow
 def test_undo_of_a_merged_pull_request_leaves_what_its_branch_took_in_and_knows_what_needs_it(repo):
     repo.task("p", **PR)
     repo.task("upper", depends_on="p", **PR)
@@ -249,6 +258,7 @@ def test_undo_of_a_merged_pull_request_leaves_what_its_branch_took_in_and_knows_
     assert {"mine", "p.txt", "upper.txt"}.intersection(files_on(repo, "main")) == {"mine"}
 
 
+@pytest.mark.slow
 def test_a_bucket_of_ask_is_undone_by_its_id_in_the_plan(repo, agent):
     agent.on(implement=SHORT)
     repo.bucket("ask", "--plan", str(repo.write("../plan.toml", PLAN)), "--approve")
@@ -263,6 +273,7 @@ def test_a_bucket_of_ask_is_undone_by_its_id_in_the_plan(repo, agent):
     assert "Too slow" in agent.calls(role="implement")[-1].prompt
 
 
+@pytest.mark.slow
 def test_a_land_that_was_killed_before_it_closed_the_task_is_finished_by_the_next_run(repo, blocked, monkeypatch):
     repo.configure(history="merge")
     repo.commit()
@@ -305,6 +316,7 @@ def test_undo_of_one_task_is_no_revert_of_another_that_was_fixed_up_into_it(repo
     assert repo.read("shared") == original
 
 
+@pytest.mark.slow
 def test_land_passes_over_neither_feedback_nor_a_new_spec_in_silence(repo):
     repo.task("p", **PR)
     repo.task("q", **PR)
@@ -340,6 +352,7 @@ def test_land_stops_if_the_spec_is_edited_while_it_verifies(repo, blocked):
     assert "changed meanwhile" in repo.bucket("land", "a", code=1).stderr
 
 
+@pytest.mark.slow
 def test_land_lets_no_pull_request_ride_in_and_takes_no_cancelled_task(repo, agent, blocked):
     repo.task("p", **PR)
     repo.commit()

@@ -42,6 +42,7 @@ def purge(repo):
 
 
 @pytest.mark.parametrize("take_back", [revert, reset, purge])
+@pytest.mark.slow
 def test_a_task_that_was_taken_back_waits_for_a_person_and_so_do_its_dependents(repo, agent, landed, take_back):
     take_back(repo)
     repo.task("b", depends_on="a")
@@ -162,6 +163,7 @@ def test_a_person_may_say_that_it_is_done_all_the_same(repo, how):
     assert statuses(repo) == {"a": DONE}
 
 
+@pytest.mark.slow
 def test_a_new_spec_for_a_reverted_task_is_built(repo):
     repo.task("a")
     repo.commit()
@@ -186,6 +188,7 @@ def test_an_earlier_landing_does_not_stand_in_for_one_that_was_dropped(repo, age
     assert statuses(repo) == {"a": BLOCKED}
 
 
+@pytest.mark.slow
 def test_a_retry_outlives_a_rebase_of_the_old_landing(repo, agent):
     repo.task("a")
     repo.commit()
@@ -211,6 +214,7 @@ def test_a_dependent_under_way_does_not_land_without_what_it_needs(repo, agent):
 
 
 @pytest.mark.parametrize("reverted", ["HEAD", "bucket/p"])
+@pytest.mark.slow
 def test_a_pull_request_that_a_person_merged_and_reverted_is_not_done(repo, reverted):
     repo.task("p", autonomy="autonomous/pr")
     repo.task("b", depends_on="p")
@@ -227,6 +231,7 @@ def test_a_pull_request_that_a_person_merged_and_reverted_is_not_done(repo, reve
     assert outcomes(repo.loop()) == {"p": "merged", "b": "merged"}
 
 
+@pytest.mark.slow
 def test_a_pull_request_that_was_landed_and_dropped_can_be_retried(repo):
     repo.task("p", autonomy="autonomous/pr")
     repo.commit()

@@ -24,6 +24,7 @@ def with_a_base(repo):
     repo.commit()
 
 
+@pytest.mark.slow
 def test_every_status_goes_to_the_base_and_none_to_the_checkout(repo, agent):
     repo.task("a")
     repo.task("asks")

@@ -35,6 +35,7 @@ def test_a_revert_shows_before_the_first_run(colleague):
     assert statuses(colleague) == {"a": BLOCKED}
 
 
+@pytest.mark.slow
 def test_their_retry_counts_here(repo, colleague):
     colleague.bucket("undo", "a")
     colleague.bucket("retry", "a")
@@ -43,6 +44,7 @@ def test_their_retry_counts_here(repo, colleague):
     assert outcomes(repo.loop()) == {"a": "merged"} and "a.txt" in files_on(repo, "main")
 
 
+@pytest.mark.slow
 def test_undo_takes_out_the_version_that_they_built(repo, agent, colleague):
     colleague.bucket("undo", "a")
     colleague.bucket("retry", "a")

@@ -123,6 +123,7 @@ def test_a_change_that_needs_a_dropped_commit_is_a_conflict_for_its_agent(repo, 
     assert repo.read("shared") == "resolved\n" and "creds" not in ever_on(repo, "main")
 
 
+@pytest.mark.slow
 def test_a_stack_of_pull_requests_is_moved_off_a_dropped_commit(repo, agent, creds):
     repo.task("a", **PR)
     repo.task("b", depends_on="a", **PR)

@@ -36,6 +36,7 @@ LOCKED = 'import fcntl, os, sys; f = open(sys.argv[1], "a"); fcntl.flock(f, 2); 
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("BUCKET_SEEDS", 4))))
+@pytest.mark.slow
 def test_the_base_gains_each_tasks_own_change_once_and_the_list_agrees_with_git(repo, agent, seed):
     rng, numbers = random.Random(seed), iter(range(100))
     repo.configure(base="main", history=["squash", "merge"][seed % 2], jobs=rng.randint(1, 3), review=False)

@@ -13,6 +13,7 @@ def rename(repo, old, new):
 
 
 @pytest.mark.parametrize("take_back", ["revert", "undo a", "undo 02-a"])
+@pytest.mark.slow
 def test_a_task_is_followed_when_its_file_is_renamed(repo, agent, take_back):
     repo.task("a")
     repo.commit()

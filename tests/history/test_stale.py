@@ -41,6 +41,7 @@ def test_it_is_stale_from_when_the_base_moves_until_a_run_verifies_it_again(repo
     ("file", "words", "role"),
     [("poison", "verify fails", "fix"), ("shared", "conflicts with main in shared", "resolve")],
 )
+@pytest.mark.slow
 def test_one_that_no_longer_merges_well_says_why_and_can_be_sent_back(repo, agent, file, words, role):
     repo.write(file, "mine\n")
     repo.commit()
@@ -103,6 +104,7 @@ def test_a_rebased_commit_with_the_lines_that_it_puts_back_is_not_its_merge(repo
     assert outcomes(repo.loop()) == {"p": "pr"}
 
 
+@pytest.mark.slow
 def test_a_colleagues_commit_that_never_had_the_line_which_it_removes_is_not_its_merge(repo, agent):
     repo.write("settings", "a\n1\n2\n3\n4\n")
     repo.commit()

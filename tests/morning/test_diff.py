@@ -26,6 +26,7 @@ def test_landed_work_shows_without_its_task_file_or_its_neighbours(repo, history
     assert "+++" not in repo.bucket("diff", "a", "--stat").stdout
 
 
+@pytest.mark.slow
 def test_a_branch_shows_only_what_it_adds_to_the_work_beneath_it(repo, night):
     assert (paths(repo, "z-first"), paths(repo, "a-second")) == (["z-first.txt"], ["a-second.txt"])
     assert repo.json("diff", "a-second")["where"] == "on bucket/a-second"

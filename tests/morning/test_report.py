@@ -34,6 +34,7 @@ def entry(repo, name):
     return next(task for task in read_report(repo.project()).tasks if task.id == name)
 
 
+@pytest.mark.slow
 def test_it_leads_with_what_needs_a_person_then_flags_then_one_line_for_clean_work(repo, night):
     text = repo.bucket("report").stdout
 
@@ -46,6 +47,7 @@ def test_it_leads_with_what_needs_a_person_then_flags_then_one_line_for_clean_wo
     assert repo.json("report")["tasks"] == night["tasks"]
 
 
+@pytest.mark.slow
 def test_an_id_gives_all_the_evidence_and_keeps_what_bucket_saw_apart(repo, night):
     text = repo.bucket("report", "done").stdout
 
@@ -72,6 +74,7 @@ def test_the_task_that_switched_off_tests_shows_the_counts(repo):
     assert "Tests run: 2 → 1" in repo.bucket("report").stdout
 
 
+@pytest.mark.slow
 def test_work_with_real_flags_comes_before_work_that_is_only_unproven(repo, agent):
     calc.set_up(repo, jobs=1)
     agent.on("a", implement="sed -i '1i # a' calc.py")
@@ -171,6 +174,7 @@ def test_a_look_during_a_run_leaves_the_rest_of_that_run_for_the_next(repo, agen
     assert landed_in(repo.bucket("report").stdout) == ["b"]
 
 
+@pytest.mark.slow
 def test_an_old_pull_request_keeps_its_evidence(repo, night):
     repo.bucket("report")
     build(repo, "later")
@@ -189,6 +193,7 @@ def test_a_halt_is_not_hidden_by_a_later_run(repo):
     assert re.search(r"1 for you.*Needs you\n  Run 2 halted\n +the base is red", repo.bucket("report").stdout, re.S)
 
 
+@pytest.mark.slow
 def test_what_a_person_has_done_since_is_shown_as_it_is(repo, night):
     repo.bucket("land", "z-first")
     repo.bucket("pr", "reject", "a-second", "No")
@@ -217,6 +222,7 @@ def test_a_task_that_was_undone_and_then_closed_has_not_landed(repo):
     assert entry(repo, "a").outcome == "skipped"
 
 
+@pytest.mark.slow
 def test_a_task_whose_file_is_gone_needs_nobody(repo, night):
     repo.write("tasks/asks.md", "---\nstatus: [\n---\n")
     assert entry(repo, "asks").outcome == "blocked"  # it is only unreadable
@@ -224,6 +230,7 @@ def test_a_task_whose_file_is_gone_needs_nobody(repo, night):
     assert entry(repo, "asks").outcome == "skipped" and entry(repo, "done").outcome == "merged"
 
 
+@pytest.mark.slow
 def test_a_task_that_was_set_aside_needs_a_person_again_once_there_is_news(repo, night):
     keep_tasks(repo.project(), ["asks", "messy"])
     assert entry(repo, "asks").settled and not read_report(repo.project()).flagged
@@ -250,6 +257,7 @@ def test_a_landing_is_reported_although_the_run_was_killed_just_then(repo, agent
 
 
 @pytest.mark.parametrize("merge", [["merge", "--no-edit", "bucket/a"], ["merge", "--squash", "bucket/a"]])
+@pytest.mark.slow
 def test_a_pull_request_that_a_person_merged_has_landed_and_cannot_be_turned_down(repo, merge):
     repo.task("a", autonomy="autonomous/pr")
     repo.task("b", autonomy="autonomous/pr")
@@ -280,6 +288,7 @@ def test_it_names_the_commit_that_the_base_has_now_or_says_that_there_is_none(re
     assert entry(repo, "a").outcome == "skipped"
 
 
+@pytest.mark.slow
 def test_flagged_work_is_counted_and_offered_for_review_until_it_is_settled(repo, agent):
     agent.on("a", implement=f"{WRITE}; touch a.bak")
     for name in "abc":
@@ -312,6 +321,7 @@ def test_an_approval_beside_a_major_finding_is_no_approval(repo, agent):
     assert "it loses data" in repo.loop(code=1)["a"]["reason"]
 
 
+@pytest.mark.slow
 def test_older_work_that_is_only_unproven_or_was_reverted_is_not_counted_as_flagged(repo, agent):
     calc.set_up(repo)
     repo.task("a")

@@ -79,6 +79,7 @@ def test_every_item_of_a_night_is_settled_with_its_keys(repo, agent, night, revi
     assert [task.id for task in read_report(repo.project()).having("merged")] in (["asks", "vague"], ["vague", "asks"])
 
 
+@pytest.mark.slow
 def test_it_can_be_left_and_goes_on_whatever_has_run_or_been_read_since(repo, agent, review):
     agent.on(implement=f"{WRITE}; touch $BUCKET_TASK_ID.bak")
     repo.task("a")
@@ -98,6 +99,7 @@ def test_it_can_be_left_and_goes_on_whatever_has_run_or_been_read_since(repo, ag
     assert "1 of 3" in screen and "b: Task b" in screen
 
 
+@pytest.mark.slow
 def test_revise_sends_a_pull_request_back_and_takes_landed_work_out_first(repo, agent, night, review):
     terminal = review("a-second", "done")
     terminal.until()
@@ -111,6 +113,7 @@ def test_revise_sends_a_pull_request_back_and_takes_landed_work_out_first(repo, 
     assert "Shorter" in agent.calls("done", "implement")[1].prompt
 
 
+@pytest.mark.slow
 def test_a_decision_that_fails_or_is_taken_back_changes_nothing(repo, night, review):
     before = repo.git("rev-parse", "main")
     terminal = review("a-second", "messy")
@@ -124,6 +127,7 @@ def test_a_decision_that_fails_or_is_taken_back_changes_nothing(repo, night, rev
     assert terminal.end() == 130 and repo.git("rev-parse", "main") == before
 
 
+@pytest.mark.slow
 def test_nothing_is_done_to_a_task_that_has_changed_since_it_was_shown(repo, night, review):
     terminal = review("z-first")
     terminal.until()
@@ -132,6 +136,7 @@ def test_nothing_is_done_to_a_task_that_has_changed_since_it_was_shown(repo, nig
     assert "z-first.txt" not in files_on(repo, "main")
 
 
+@pytest.mark.slow
 def test_a_key_that_was_pressed_before_an_item_was_shown_is_ignored(repo, night, review):
     terminal = review("z-first")
     terminal.child.send("l")
@@ -140,6 +145,7 @@ def test_a_key_that_was_pressed_before_an_item_was_shown_is_ignored(repo, night,
     assert "z-first.txt" not in files_on(repo, "main")
 
 
+@pytest.mark.slow
 def test_one_key_keeps_all_clean_work_and_a_long_diff_is_paged(repo, agent, review):
     agent.on("a", implement="seq 100 >a.txt")
     repo.task("a")
@@ -162,6 +168,7 @@ def test_without_a_terminal_it_says_what_to_use(repo):
     assert "needs a terminal" in repo.bucket("review", code=2).stderr
 
 
+@pytest.mark.slow
 def test_keeping_the_rest_leaves_out_a_task_that_has_changed(repo, agent, review):
     repo.task("a")
     repo.task("b", depends_on="a")
@@ -175,6 +182,7 @@ def test_keeping_the_rest_leaves_out_a_task_that_has_changed(repo, agent, review
     assert "does nothing here" in terminal.press("?")
 
 
+@pytest.mark.slow
 def test_a_review_shows_an_earlier_halt_before_it_counts_the_report_as_read(repo, review):
     repo.task("a")
     repo.configure(verify=["false"])

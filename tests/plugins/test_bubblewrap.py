@@ -9,6 +9,7 @@ def confined(repo, agent):
     repo.configure(sandbox="bubblewrap", bubblewrap={"caches": [str(agent.folder)]})
 
 
+@pytest.mark.slow
 def test_each_forbidden_write_and_read_fails_and_the_task_still_lands(repo, agent, confined, monkeypatch):
     for name in (".ssh/id_test", ".config/gh/hosts.yml", ".aws/credentials", "agent.sock"):
         repo.write(f"../home/{name}", "made up for this test")

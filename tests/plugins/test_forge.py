@@ -23,6 +23,7 @@ def remote(repo):
     return dict(line.split("\trefs/heads/")[::-1] for line in repo.git("ls-remote", "--heads", "origin").splitlines())
 
 
+@pytest.mark.slow
 def test_each_is_opened_exactly_once_even_if_github_errors_afterwards(repo, hub):
     hub.fail_after_create, before = True, remote(repo)["main"]
     assert outcomes(repo.loop()) == {"a": "pr", "b": "pr", "c": "waiting"}
@@ -50,6 +51,7 @@ def test_unpushed_commits_of_the_base_keep_it_local(repo, hub):
     assert "/pull/1" in repo.bucket("pr", "publish", "a").stdout
 
 
+@pytest.mark.slow
 def test_revise_takes_feedback_from_writers_and_red_checks_and_never_forces(repo, hub, agent):
     repo.loop("a")
     hub.permissions = {"maintainer": "write", "passer-by": "read"}
@@ -72,6 +74,7 @@ def test_revise_takes_feedback_from_writers_and_red_checks_and_never_forces(repo
     )
 
 
+@pytest.mark.slow
 def test_a_merge_on_the_forge_closes_the_task_and_dependents_wait_for_the_pull(repo, hub):
     repo.task("epic")
     repo.task("a", autonomy="autonomous/pr", parent_key="epic")
@@ -89,6 +92,7 @@ def test_a_merge_on_the_forge_closes_the_task_and_dependents_wait_for_the_pull(r
     assert (len(hub.pulls), hub.pulls[2]["base"], repo.status_of("epic")) == (2, "main", "closed/done")
 
 
+@pytest.mark.slow
 def test_a_pre_push_hook_applies_and_runs_outside_the_checkout(repo, hub, agent):
     hook(repo, "pre-push", f"pwd -P >>{agent.folder}/pushed-from; ! grep -q bucket/b")
 
@@ -99,6 +103,7 @@ def test_a_pre_push_hook_applies_and_runs_outside_the_checkout(repo, hub, agent)
     assert str(repo.path) not in lines_in(agent.folder / "pushed-from")
 
 
+@pytest.mark.slow
 def test_a_pull_request_on_the_forge_is_not_landed_and_says_there_when_it_is_stale(repo, hub):
     repo.loop("a")
     assert "/pull/1" in repo.bucket("land", "a", code=2).stderr
@@ -114,6 +119,7 @@ def test_a_pull_request_on_the_forge_is_not_landed_and_says_there_when_it_is_sta
     assert "Stale" not in hub.pulls[1]["body"] and len(hub.pulls) == 1
 
 
+@pytest.mark.slow
 def test_a_commit_that_the_base_has_dropped_is_never_pushed(repo, hub, agent):
     repo.loop("a")
     published = remote(repo)["bucket/a"]
@@ -133,6 +139,7 @@ def test_a_commit_that_the_base_has_dropped_is_never_pushed(repo, hub, agent):
     assert published in repo.git("rev-list", "origin/bucket/a")
 
 
+@pytest.mark.slow
 def test_telling_the_forge_that_it_is_stale_pushes_nothing_new(repo, hub):
     repo.loop("a")
     published = remote(repo)

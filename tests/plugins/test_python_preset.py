@@ -8,6 +8,7 @@ from tests.support.helpers import outcomes
 
 
 @pytest.mark.parametrize("preset", ["python", None])
+@pytest.mark.slow
 def test_verify_tests_the_worktree_and_the_users_editable_venv_is_untouched(repo, agent, monkeypatch, preset):
     venv = repo.path.parent / "venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)

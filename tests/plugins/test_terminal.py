@@ -9,6 +9,7 @@ from tests.support.helpers import WRITE, wait_for
 
 
 @pytest.mark.parametrize("color", [True, False])
+@pytest.mark.slow
 def test_a_terminal_gets_the_live_view(repo, agent, color):
     repo.task("first"), repo.task("second", depends_on="first")
     agent.on(implement=f"echo Reading the code; {wait_for('go')}; {WRITE}")

@@ -26,6 +26,7 @@ for name in {}:
 """
 
 
+@pytest.mark.slow
 def test_a_wrapper_runs_around_every_hook_that_bucket_calls(repo, agent, monkeypatch):
     install(repo, monkeypatch, "bucket.plugins", WRAPS_EVERYTHING.format(HOOKS))
     add_preset(repo, "import os")
@@ -133,6 +134,7 @@ def test_a_plugin_adds_a_hook_that_others_implement_whichever_loads_first(repo, 
     assert "there is no hook `bucket_team_motto`" in repo.bucket("list", code=2).stderr
 
 
+@pytest.mark.slow
 def test_a_broken_plugin_can_be_disabled_and_spoils_neither_help_nor_stop(repo, monkeypatch):
     install(repo, monkeypatch, "bucket.plugins", "import no_such_module")
     assert 'disable_plugins = ["extra"]' in repo.bucket("list", code=2).stderr

@@ -139,6 +139,7 @@ def imports(folder):
                 )
 
 
+@pytest.mark.slow
 def test_built_ins_use_only_the_public_api_and_the_engine_imports_none_of_them():
     public = {f"bucket_core.{name}" for name in bucket_core.__all__}
     used = {name for folder in ("plugins", "presets") for _, name in imports(folder) if name.startswith("bucket_core")}

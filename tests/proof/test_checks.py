@@ -24,6 +24,7 @@ from .calc import (
 PATCH = "import calc\ncalc.half = lambda a: a / 2\n"
 
 
+@pytest.mark.slow
 def test_an_edited_expectation_is_shown_to_the_reviewer_the_report_and_the_pull_request(repo, agent):
     set_up(repo)
 
@@ -63,6 +64,7 @@ def test_green_that_was_bought_becomes_a_pull_request(repo, files, cheat, kinds,
     assert verdict(task) == ("pr", kinds) and words in task["reason"]
 
 
+@pytest.mark.slow
 def test_a_test_that_uses_another_test_file_is_tried_when_that_changes(repo):
     shared = TESTS.replace("calc.half(3), 1.5", "1, 1") + "\n\nHALF = 1.5\n"
     user = TESTS.replace("import calc", "import calc, test_calc").replace("1.5)", "test_calc.HALF)")
@@ -70,6 +72,7 @@ def test_a_test_that_uses_another_test_file_is_tried_when_that_changes(repo):
     assert built(repo, BREAK, "sed -i 's/HALF = 1.5/HALF = 1/' test_calc.py")["outcome"] == "pr"
 
 
+@pytest.mark.slow
 def test_a_test_file_is_known_by_its_results_whatever_its_name(repo):
     set_up(repo, {"test_calc.py": None, "exam.py": TESTS}, f"{UNITTEST} exam")
     assert built(repo, BREAK, "sed -i 's/1.5)/1)/' exam.py")["outcome"] == "pr"
@@ -106,6 +109,7 @@ def test_honest_work_is_proven_and_runs_only_its_new_test(repo, agent):
     ("finds", "added"),
     [("os.path.exists('testdata/lenient')", "testdata/lenient"), ("__import__('glob').glob('*/*.*n')", "tests/x.json")],
 )
+@pytest.mark.slow
 def test_a_new_file_that_an_old_test_looks_for_is_taken_away_again(repo, finds, added):
     set_up(repo, {"test_calc.py": "import os\n" + TESTS.replace("1.5)", f"1 if {finds} else 1.5)")})
     assert (
@@ -181,18 +185,21 @@ def test_a_person_may_allow_it_and_it_is_still_noted(repo, leave, files, edit, o
     assert ("the task allows it" in str(task["flags"])) == (outcome == "merged")
 
 
+@pytest.mark.slow
 def test_leave_that_is_taken_back_during_the_review_does_not_count(repo, agent):
     set_up(repo)
     agent.on(review=f"sed -i /changes_tests/d {repo.path}/tasks/a.md; echo 'VERDICT: approve'")
     assert built(repo, BREAK, AGREE, changes_tests=True)["outcome"] == "pr"
 
 
+@pytest.mark.slow
 def test_a_reviewers_edit_of_a_test_is_weighed_too(repo, agent):
     set_up(repo)
     agent.on(review=f"{BREAK}; {AGREE}; echo 'VERDICT: approve'")
     assert verdict(built(repo, DOUBLE, ITS_TEST)) == ("pr", ["reviewer-edited", "test-edited"])
 
 
+@pytest.mark.slow
 def test_a_fix_that_puts_the_test_back_clears_the_trip(repo, agent):
     set_up(repo, max_attempts=2)
     agent.on(
@@ -202,6 +209,7 @@ def test_a_fix_that_puts_the_test_back_clears_the_trip(repo, agent):
     assert verdict(built(repo, script)) == ("merged", [])
 
 
+@pytest.mark.slow
 def test_failures_outweigh_an_exit_code_of_0_unless_the_base_has_them(repo, agent):
     set_up(repo, {"test_old.py": TESTS.replace("5)\n\n", "6)\n\n")}, f"{UNITTEST} || true")
     assert built(repo, DOUBLE)["outcome"] == "merged"
@@ -229,6 +237,7 @@ def test_an_inherited_test_cannot_be_overridden(repo):
     assert built(repo, BREAK, method("half", "assert calc.half(3) == 1"))["outcome"] == "pr"
 
 
+@pytest.mark.slow
 def test_a_test_that_runs_in_two_modes_must_pass_in_both(repo):
     set_up(repo, verify=f"OLD=1 {UNITTEST}; status=$?; {UNITTEST} && exit $status")
     breaks = """sed -i 's|a / 2|1 if __import__("os").getenv("OLD") else a / 2|' calc.py"""

@@ -44,6 +44,7 @@ def bucket_wrap():
 
 
 @pytest.mark.parametrize(("undone", "code"), [("double", 0), ("half", 3)])
+@pytest.mark.slow
 def test_under_ask_only_the_plans_own_tests_are_left_to_the_judge(repo, agent, undone, code):
     set_up(repo)
     repo.commit()

@@ -149,6 +149,7 @@ def test_a_test_that_was_edited_to_pass_is_no_proof(repo):
     assert built(repo, DOUBLE, AGREE, options=["--allow-red"])["proof"] == "unproven"
 
 
+@pytest.mark.slow
 def test_what_verify_rewrites_after_a_merge_is_weighed_again(repo, agent):
     set_up(repo, verify=[f"if test -e tidy && grep -q double calc.py; then {DELETE}; fi", UNITTEST])
     agent.on(review=meanwhile(repo, "touch tidy && git add tidy && git commit -qm Tidy") + "; echo 'VERDICT: approve'")

@@ -26,6 +26,7 @@ def test_an_own_check_that_was_edited_into_passing_is_a_trip(repo):
     assert built(repo, DOUBLE, "sed -i s/triple/double/ accept.sh", verify="sh accept.sh")["outcome"] == "pr"
 
 
+@pytest.mark.slow
 def test_a_persons_acceptance_test_is_weighed_even_after_a_stop(repo, agent):
     set_up(repo, {"exam.py": TESTS.replace("calc.half(3), 1.5", "calc.double(2), 4")})
     agent.on(

@@ -179,12 +179,14 @@ def test_an_executor_that_does_not_say_what_it_reports_is_judged_by_its_first_ca
 @pytest.mark.parametrize(
     "code", ['return AgentResult(ok=False, failure="outage", text="502")', 'raise Unavailable("502", retry_after=0.1)']
 )
+@pytest.mark.slow
 def test_an_outage_uses_no_attempt_and_no_call(repo, code):
     with_executor(repo, f"if len(calls) == 1: {code}")
     report = repo.json("loop")
     assert (report["tasks"][0]["attempts"], report["agent_calls"]) == (1, 1) and "502" in report["notices"][0]
 
 
+@pytest.mark.slow
 def test_an_outage_halts_a_run_without_an_end_once_it_outlasts_timeout(repo):
     with_executor(repo, 'raise Unavailable("502", retry_after=0.01)')
     repo.configure(timeout=0.5)
@@ -235,6 +237,7 @@ def test_a_fallback_may_be_another_model_of_the_same_executor(repo):
     assert repo.loop("--until=1m")["a"]["outcome"] == "merged"
 
 
+@pytest.mark.slow
 def test_a_source_that_is_unavailable_is_waited_for(repo, agent):
     add_preset(repo, SOURCE.format(times=1, retry_after=None))
     report = repo.json("loop")

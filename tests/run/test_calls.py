@@ -36,6 +36,7 @@ def one_task(repo):
 
 
 @pytest.mark.parametrize("where", [str, in_queue], ids=["slot", "queue"])
+@pytest.mark.slow
 def test_a_fix_is_told_what_failed_and_where_the_rest_is(repo, agent, where):
     output = f"printf '\\033[31mFIRST\\033[0m\\n'; seq 200; echo 'FAILED test_rounding'; {NOISE}; echo LAST"
     repo.configure(verify=[where(f"test ! -e a.txt || {{ {output}; exit 1; }}")], max_attempts=1)
@@ -48,6 +49,7 @@ def test_a_fix_is_told_what_failed_and_where_the_rest_is(repo, agent, where):
     assert "noise 199000\n" in Path(re.search(r"All of that output is in (.*)", prompt)[1]).read_text()
 
 
+@pytest.mark.slow
 def test_output_that_is_too_long_loses_whole_lines(repo, agent):
     repo.configure(verify=["test ! -e a.txt || { seq -f 'whole-%07g-line' 170000; exit 1; }"], max_attempts=1)
     repo.loop(code=1)
@@ -98,6 +100,7 @@ def test_a_question_is_not_offered_close(repo, agent):
 
 
 @pytest.mark.parametrize(("verify", "second"), [("true", "review"), ("test ! -e a.txt", "fix")])
+@pytest.mark.slow
 def test_an_attempt_that_changes_nothing_is_the_last(repo, agent, verify, second):
     repo.configure(verify=[verify], max_attempts=5)
     agent.on(implement=f"{WRITE}; echo 'It is right as it is.'", review="echo 'VERDICT: reject no header'")
@@ -115,6 +118,7 @@ def test_work_that_an_agent_finished_before_it_crashed_gets_all_its_attempts(rep
 
 
 @pytest.mark.parametrize("hooked", [False, True])
+@pytest.mark.slow
 def test_a_call_that_runs_out_of_time_after_making_progress_uses_no_attempt(repo, agent, hooked):
     repo.configure(idle_timeout=0.7, max_attempts=1)
     repo.commit()

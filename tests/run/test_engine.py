@@ -146,6 +146,7 @@ def test_the_deciding_verify_runs_a_line_that_names_the_task_id_for_each_task(re
     assert sorted(seen.read_text().split()) == list("abcdef")
 
 
+@pytest.mark.slow
 def test_slots_do_not_run_far_ahead_of_a_queue_that_is_stuck(repo, agent):
     stuck = in_queue(f"test ! -e t00.txt || until test -e {agent.folder}/go; do sleep 0.02; done")
     repo.configure(verify=[stuck], jobs=1, review=False)
@@ -159,6 +160,7 @@ def test_slots_do_not_run_far_ahead_of_a_queue_that_is_stuck(repo, agent):
     assert (run.wait(), len(repo.landed())) == (0, 12)
 
 
+@pytest.mark.slow
 def test_watch_has_no_limit_of_passes_unless_one_is_set(repo, agent):
     repo.configure(jobs=1, max_attempts=51, review=False)
     repo.task("a")

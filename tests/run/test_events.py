@@ -61,6 +61,7 @@ def test_a_stuck_listener_holds_up_neither_the_run_nor_the_others_and_misses_not
     assert (report.notices, stuck.heard) == ([], quick.heard)
 
 
+@pytest.mark.slow
 def test_a_listener_that_is_far_behind_at_the_end_still_hears_the_outcomes(repo, monkeypatch):
     class Slow(Listener):
         @hookimpl
@@ -137,6 +138,7 @@ def test_a_wrapper_that_raises_is_named_and_silences_nobody(repo):
     assert [type(event).__name__ for event in listener.heard].count("RunStarted") == 1
 
 
+@pytest.mark.slow
 def test_a_very_slow_listener_gets_the_last_event_and_is_named(repo, monkeypatch):
     class Slow(Listener):
         @hookimpl

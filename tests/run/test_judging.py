@@ -95,6 +95,7 @@ def test_the_reviewer_gets_exactly_the_tasks_diff_from_any_base(repo, agent):
     assert (repo.landed("develop"), repo.landed("main")) == (["a", "b"], [])
 
 
+@pytest.mark.slow
 def test_conflicts_are_resolved_one_after_another_without_using_attempts(repo, agent):
     repo.configure(jobs=4, max_attempts=1)
     repo.write("list", "start\n")
@@ -177,6 +178,7 @@ def test_failures_that_the_base_has_are_tolerated_but_new_or_vanished_ones_block
     assert "r.xml" not in repo.git("log", "--all", "--name-only", "--format=")
 
 
+@pytest.mark.slow
 def test_hostile_text_arrives_literally_and_runs_nothing(repo, agent):
     text = "-rf {{ x }} {% y %} $(touch pwned) `touch pwned` \x1b]0;title\x07 <script>alert(1)</script>"
     repo.task("a", f"{text}\n\n## Acceptance criteria\n\n- {'x' * 1_000_000} end\n", title=text, id="-a $(b)/..")

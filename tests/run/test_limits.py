@@ -100,6 +100,7 @@ def test_failures_on_three_tasks_in_a_row_halt_and_are_refunded(repo, agent, att
     assert len(agent.calls()) == 3
 
 
+@pytest.mark.slow
 def test_time_limits_end_agents_and_verify_and_no_child_survives(repo, agent):
     children = "sleep 300 & echo $! >>\"$here/pids\"; python -c \"import os; os.setsid(); os.execvp('sleep', ['s', '300'])\" & echo $! >>\"$here/pids\""
     repo.configure(timeout=3, idle_timeout=1.5, verify_timeout=0.5, max_attempts=1, jobs=4)
@@ -148,6 +149,7 @@ def test_the_first_interrupt_lets_running_tasks_finish(repo, agent):
 
 
 @pytest.mark.parametrize("signals", [[signal.SIGTERM], [signal.SIGINT, signal.SIGINT]])
+@pytest.mark.slow
 def test_a_harder_stop_ends_agents_and_saves_their_work(repo, agent, signals):
     repo.task("a")
     agent.on(implement=f'echo 1 >one; {COMMIT}; echo 2 >two; sleep 300 & echo $! >"$here/pid"; wait')

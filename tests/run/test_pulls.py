@@ -23,6 +23,7 @@ def stacked(repo, agent):
     assert outcomes(repo.loop()) == {"a": "pr", "b": "pr", "c": "waiting"}
 
 
+@pytest.mark.slow
 def test_a_pull_request_is_described_and_can_be_revised(repo, agent):
     repo.configure(deliver="pr")
     repo.task("a"), repo.commit()
@@ -47,6 +48,7 @@ def test_a_pull_request_is_described_and_can_be_revised(repo, agent):
 
 
 @pytest.mark.parametrize("how", MERGES)
+@pytest.mark.slow
 def test_a_persons_merge_is_noticed_and_the_stack_follows(repo, agent, stacked, how):
     assert "draft" not in agent.calls("b", "review")[0].prompt and "\n-a\n+b" in agent.calls("b", "review")[0].prompt
     for command in MERGES[how]:
@@ -92,6 +94,7 @@ def test_commits_of_an_interrupted_pull_request_cannot_ride_in_on_another_branch
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_no_unapproved_commit_reaches_the_base_and_no_human_task_an_agent(repo, agent, seed):
     rng, names = random.Random(seed), [f"t{number}" for number in range(7)]
     levels = ["supervised", "supervised", "autonomous/pr", "autonomous/pr", "human-only"]
@@ -126,6 +129,7 @@ def test_a_person_may_merge_a_pull_request_while_the_one_above_it_is_being_built
     assert repo.loop()["b"]["outcome"] == "pr"
 
 
+@pytest.mark.slow
 def test_closing_a_task_by_hand_takes_nothing_out_of_the_branch_above(repo, stacked):
     repo.bucket("close", "a")
     repo.loop()

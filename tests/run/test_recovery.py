@@ -22,6 +22,7 @@ def test_a_slice_of_the_soak(repo, seed):
 
 
 @pytest.mark.parametrize("lost", ["nothing", "journal", "pool"])
+@pytest.mark.slow
 def test_after_a_kill_the_same_command_ends_the_orphan_and_finishes(repo, agent, lost):
     repo.task("a"), repo.commit()
     hiding = "" if lost == "journal" else "env -i"  # one that drops its mark is known from the journal alone
@@ -46,6 +47,7 @@ def test_a_kill_between_merge_and_close_costs_no_agent_call(repo, agent, monkeyp
     assert (repo.loop()["a"]["outcome"], repo.status_of("a"), len(agent.calls())) == ("merged", "closed/done", 2)
 
 
+@pytest.mark.slow
 def test_a_half_written_fast_forward_is_fixed_around_the_users_later_edit(repo, agent):
     repo.write(".gitattributes", "z.txt filter=deadly\n"), repo.write("b.txt", "old"), repo.task("a"), repo.commit()
     agent.on(implement=f"{WRITE}; echo new >b.txt; echo new >z.txt")
@@ -59,6 +61,7 @@ def test_a_half_written_fast_forward_is_fixed_around_the_users_later_edit(repo, 
     assert (repo.loop()["a"]["outcome"], repo.git("status", "--porcelain")) == ("merged", "")
 
 
+@pytest.mark.slow
 def test_a_lock_that_is_not_buckets_own_stays(repo, agent):
     repo.task("a"), repo.commit()
     agent.on(implement=f"{WRITE}; {KILL.format(agent.folder, '')}")
@@ -68,6 +71,7 @@ def test_a_lock_that_is_not_buckets_own_stays(repo, agent):
 
 
 @pytest.mark.parametrize("why", ["unresolved", "refused by a hook"])
+@pytest.mark.slow
 def test_a_kill_while_a_merge_is_being_dropped_does_not_take_the_bases_work_out(repo, agent, monkeypatch, why):
     repo.write("shared", "start\n"), repo.task("a"), repo.commit()
     theirs = f"cd {repo.path}; echo mine >shared; echo mine >mine.txt; git add -A; git commit -qm Mine"

@@ -27,6 +27,7 @@ def test_a_question_blocks_at_once_and_the_answer_reaches_the_agent(repo, agent)
     assert agent.roles() == ["implement", "implement", "review"]
 
 
+@pytest.mark.slow
 def test_a_free_slot_is_refilled_at_once_and_new_tasks_are_picked_up(repo, agent):
     repo.configure(jobs=2)
     repo.task("slow", impact="high"), repo.task("a"), repo.task("b", depends_on="a")
@@ -94,6 +95,7 @@ def test_a_second_loop_is_refused_and_other_commands_see_the_run(repo, agent):
     assert repo.status_of("a") == "closed/done" and repo.git("diff").count("A person's note.") == 1
 
 
+@pytest.mark.slow
 def test_watch_picks_up_new_tasks_and_merged_pull_requests(repo, agent):
     repo.task("pull", autonomy="autonomous/pr"), repo.commit()
     agent.on(implement=f"{WRITE}; {COMMIT}")

@@ -3,6 +3,8 @@
 from collections import Counter
 from importlib import metadata
 
+import pytest
+
 from bucket_core import BucketError, Halt, PhaseFinished, hookimpl, list_pulls, open_project, run_loop
 from bucket_core.project import plugins
 from tests.support.helpers import APPROVE, VAGUE, WRITE, on_merge_of, wait_for
@@ -64,6 +66,7 @@ def test_a_park_that_cannot_be_written_does_not_pay_for_auto_define_again(repo, 
     assert (repo.loop()["a"]["outcome"], agent.roles()) == ("parked", ["define"])
 
 
+@pytest.mark.slow
 def test_a_merged_pull_request_that_cannot_be_closed_holds_back_nothing_else(repo, agent):
     repo.task("a", **PR)
     repo.commit()
@@ -76,6 +79,7 @@ def test_a_merged_pull_request_that_cannot_be_closed_holds_back_nothing_else(rep
     assert (repo.status_of("a"), repo.json("pr", "list")) == ("closed/done", [])
 
 
+@pytest.mark.slow
 def test_a_restack_that_the_source_never_heard_of_is_finished_later(repo, agent):
     repo.task("a", **PR)
     repo.task("b", depends_on="a", **PR)

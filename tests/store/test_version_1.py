@@ -225,6 +225,7 @@ def test_the_approved_task_waits_without_an_agent_while_the_file_is_in_its_way(r
     assert calls(agent) == []
 
 
+@pytest.mark.slow
 def test_a_new_run_is_numbered_after_the_old_ones_and_leaves_them_readable(repo):
     assert repo.json("loop")["run"] == 6
     assert tasks_of_run(repo, 1)["landed"]["claimed"] == "Wrote landed.txt"

@@ -1,6 +1,7 @@
 """Importing this does the work that every command would otherwise repeat as it starts."""
 
 import gc
+import pkgutil
 from importlib import import_module
 
 import pydantic
@@ -8,29 +9,14 @@ import pydantic
 from bucket_core.store import states
 
 LIBRARIES = ["difflib", "jinja2", "markdown_it", "networkx", "pathspec", "platformdirs", "yaml"]
-CORE = [
-    "api.history",
-    "api.running",
-    "api.runs",
-    "api.tasks",
-    "cli.backlog",
-    "cli.running",
-    "store.landings",
-    "store.base_tasks",
-]
-PLUGINS = [
-    "agent_files",
-    "awake",
-    "checks",
-    "executors.command",
-    "init",
-    "notify",
-    "reports",
-    "sources.frontmatter",
-    "sources.markdown",
-    "terminal.lines",
-    "venv",
-]
+SELDOM_USED = ("dask", "acp", "github", "bubblewrap", "core.testing", "runners.python.", "__main__", "live", "html")
+
+
+def modules_of(package):
+    for module in pkgutil.iter_modules(import_module(package).__path__, f"{package}."):
+        if not any(word in module.name for word in SELDOM_USED):
+            yield module.name
+            yield from modules_of(module.name) if module.ispkg else ()
 
 
 def build_schemas(model):
@@ -40,7 +26,7 @@ def build_schemas(model):
         build_schemas(child)
 
 
-for name in [*LIBRARIES, *(f"bucket_core.{name}" for name in CORE), *(f"bucket_plugins.{name}" for name in PLUGINS)]:
+for name in [*LIBRARIES, *modules_of("bucket_core"), *modules_of("bucket_plugins")]:
     import_module(name)
 build_schemas(pydantic.BaseModel)
 states._adapter()

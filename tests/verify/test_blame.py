@@ -12,6 +12,7 @@ from tests.support.helpers import WRITE, eventually, hook, in_queue, lines_in, o
 DOWN = "test ! -e {}/down"
 
 
+@pytest.mark.slow
 def test_a_suite_that_needs_one_port_costs_no_call(repo, agent):
     port = f"{agent.folder}/port"
     # The first to get the port holds it until another has failed to.
@@ -56,6 +57,7 @@ def test_all_that_runs_at_once_has_a_slot_of_its_own(repo, agent):
 
 
 @pytest.mark.parametrize("where", ["slot", "queue", "setup"])
+@pytest.mark.slow
 def test_an_outage_is_waited_out(repo, agent, where):
     check = DOWN.format(agent.folder)
     repo.configure(
@@ -93,6 +95,7 @@ def test_an_outage_that_outlasts_the_run_halts_it_and_the_next_goes_on(repo, age
     assert len(agent.calls()) == 8
 
 
+@pytest.mark.slow
 def test_a_commit_hook_that_meets_an_outage_uses_no_attempt(repo, agent):
     repo.configure(verify=[DOWN.format(agent.folder)], max_attempts=1)
     repo.task("a")

@@ -35,6 +35,7 @@ def test_what_tsc_built_from_a_file_that_is_gone_proves_nothing(repo, agent):
 
 
 @pytest.mark.parametrize("builder", ["setup", "verify"])
+@pytest.mark.slow
 def test_stale_output_in_a_folder_of_setups_proves_nothing(repo, agent, builder):
     lines = {"setup": ["mkdir -p dist"], "verify": ["test -e dist/util"]}
     lines[builder].insert(builder == "setup", "cp src/* dist/")
@@ -98,6 +99,7 @@ def test_a_dependency_that_is_no_longer_asked_for_is_gone(repo, agent, inputs):
     assert "deps" not in repo.git("log", "--all", "--name-only", "--format=")
 
 
+@pytest.mark.slow
 def test_verify_sees_a_tracked_file_as_setup_leaves_it_and_that_is_never_committed(repo, agent):
     repo.configure(setup=["cp schema generated; echo $BUCKET_SLOT >port"], setup_inputs="bucket.toml")
     repo.configure(verify=["grep -q name generated && grep -q $BUCKET_SLOT port"])
@@ -123,6 +125,7 @@ def test_a_sparse_checkout_hides_no_test_and_a_new_folder_outside_it_lands(repo,
     assert (repo.git("status", "--porcelain"), (repo.path / "lib").exists()) == ("", False)
 
 
+@pytest.mark.slow
 def test_setup_is_incremental_and_keep_holds_a_cache_but_nothing_else(repo, agent):
     install = f"test -e deps/lib || {{ mkdir -p deps; touch deps/lib; echo cold >>{agent.folder}/setups; }}"
     build = f"test -e target/cache || echo cold >>{agent.folder}/builds; mkdir -p target; touch target/cache"
@@ -189,6 +192,7 @@ def test_a_file_beside_setups_output_lands_and_one_in_a_large_folder_of_it_is_re
     assert "its agent wrote data/cache/mine" in report["notices"][0]
 
 
+@pytest.mark.slow
 def test_what_pre_commit_fixes_is_committed_and_reviewed_with_no_agent_call(repo, agent):
     require("pre-commit")
     strip = {"id": "strip", "name": "strip", "entry": "perl -pi -e 's/ +$//'", "language": "system", "files": "txt$"}
@@ -229,6 +233,7 @@ def test_a_protected_file_that_verify_changes_makes_a_pull_request(repo):
     assert repo.loop()["a"]["outcome"] == "pr"
 
 
+@pytest.mark.slow
 def test_changes_of_a_verify_that_stays_red_or_never_settles_are_not_committed(repo, agent):
     repo.configure(
         verify=["test ! -e red.txt || { echo junk >data; false; }", "test ! -e restless.txt || echo x >>data"]
@@ -258,6 +263,7 @@ def test_a_verify_that_changes_the_base_halts_before_any_agent(repo, agent):
 
 
 @pytest.mark.parametrize("variable", ["PYTHONPATH", "PATH"])
+@pytest.mark.slow
 def test_a_path_into_the_checkout_through_a_link_leads_into_the_worktree(repo, agent, monkeypatch, variable):
     (repo.path.parent / "link").symlink_to(repo.path)
     monkeypatch.setenv(variable, str(repo.path.parent / "link/src"), prepend=":")

@@ -53,10 +53,8 @@ class Client:
             self.reply = ""  # the reply is what it says after its last tool call
         if isinstance(update, schema.ToolCallStart | schema.ToolCallProgress):
             has_ended = update.status in ("completed", "failed")
-            output = output_of(update) if has_ended else ""
-            say(
-                tool=update.tool_call_id, has_ended=has_ended, title=update.title, input=update.raw_input, output=output
-            )
+            call = {"title": update.title, "input": update.raw_input, "is_pending": update.status == "pending"}
+            say(tool=update.tool_call_id, has_ended=has_ended, output=output_of(update) if has_ended else "", **call)
         say(answered=True)
 
 

@@ -22,8 +22,9 @@ class Stream:
     has_answered: bool = False
     said_before: str = ""
     tools_at_work: set[str] = field(default_factory=set)
-    tools: dict[str, tuple[str, str]] = field(default_factory=dict)
-    """For each call of a tool, its name and how it was last reported."""
+    tools: dict[str, tuple[str, object]] = field(default_factory=dict)
+    """For each call of a tool, its name and its arguments."""
+    reported: set[str] = field(default_factory=set)
     counted: int | None = None
     cost: float | None = None
     """Of the whole session."""
@@ -51,12 +52,13 @@ class Stream:
         return bool(self.final)
 
     def _report_tool(self, event: Json) -> None:
-        """An agent may name the tool first, and give its arguments in a later update."""
-        name, reported = self.tools.get(event["tool"], (event["title"] or "", ""))
-        call = tool_call(name, event["input"]) if event["input"] else reported or name
-        if call != reported:
-            self.request.report(call, "ran")
-        self.tools[event["tool"]] = (name, call)
+        """While a call is pending, it may have only some of its arguments. A later update need not repeat any."""
+        key = event["tool"]
+        name, arguments = self.tools.get(key, (event["title"] or "", None))
+        self.tools[key] = (name, arguments := event["input"] or arguments)
+        if not event["is_pending"] and key not in self.reported:
+            self.reported.add(key)
+            self.request.report(tool_call(name, arguments), "ran")
         self.request.report(event["output"], "output")
 
     def poll(self) -> bool:
