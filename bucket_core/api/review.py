@@ -82,12 +82,13 @@ def keep_tasks(project: Project, names: Names) -> list[TaskReport]:
 
 def find_entry(project: Project, report: Report, name: str) -> TaskReport:
     entries = {task.id: task for task in report.tasks}
-    buckets = [task for task in report.tasks if bucket_in(task.id) == name]
-    if name not in entries and not buckets:
-        name = Source(project).read().find(name).id
-    if not (entry := entries.get(name) or next(reversed(buckets), None)):
-        raise BucketError(f"{name} is closed, and no run that is on record has dealt with it")
-    return entry
+    if name in entries:
+        return entries[name]
+    if buckets := [task for task in report.tasks if bucket_in(task.id) == name]:
+        return buckets[-1]
+    if (task_id := Source(project).read().find(name).id) not in entries:
+        raise BucketError(f"{task_id} is closed, and no run that is on record has dealt with it")
+    return entries[task_id]
 
 
 def note_review(project: Project, review: Review, *, is_finished: bool) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..model.config import Config
 from ..system.files import append_private, private_dir
+from ..system.git import Git
 from ..system.text import safe_name
 from .host import Host
 from .merges import trial_merge
@@ -18,6 +19,11 @@ RESCUED = "refs/bucket/rescued"
 
 def task_ref(kind: str, task_id: str) -> str:
     return f"refs/bucket/{kind}/{safe_name(task_id)}"
+
+
+def tip_of_work(git: Git, config: Config, task_id: str) -> str | None:
+    """The task's branch or, if a person has deleted that, the commit that its pull request has pinned."""
+    return git.tip_of(config.branch_of(task_id)) or git.resolve(task_ref("pin", task_id))
 
 
 def withheld_dir(config: Config) -> Path:

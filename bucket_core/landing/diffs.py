@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..git.host import Host
 from ..git.landing_log import Landing
 from ..git.merges import patch_as_text, patch_with_renames
-from ..git.shelf import Shelf, task_ref
+from ..git.shelf import Shelf, tip_of_work
 from ..git.starts import Starts
 from ..model.change import ChangedFile
 from ..model.report import Outcome, TaskReport
@@ -66,7 +66,7 @@ class Diffs:
         return self._on_branch(task_id) or (self._landed(task_id, landing) if landing else None)
 
     def _tip_of(self, task_id: str) -> str | None:
-        return self.git.tip_of(self.host.config.branch_of(task_id)) or self.git.resolve(task_ref("pin", task_id))
+        return tip_of_work(self.git, self.host.config, task_id)
 
     def _on_branch(self, task_id: str) -> TaskDiff | None:
         if not (tip := self._tip_of(task_id)):

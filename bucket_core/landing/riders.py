@@ -5,7 +5,7 @@ from __future__ import annotations
 import tempfile
 from functools import cache, partial
 
-from ..git.shelf import task_ref
+from ..git.shelf import tip_of_work
 from ..git.starts import Starts
 from ..model.results import NeedsPerson
 from ..rules.riding import FileChange, Files, Lines, carries
@@ -41,7 +41,7 @@ class Riders:
     def _work_of(self, task_id: str) -> list[Files]:
         """Its whole change, and that of each of its commits."""
         git, base = self.git, self.starts.base
-        if not (tip := git.tip_of(base.config.branch_of(task_id)) or git.resolve(task_ref("pin", task_id))):
+        if not (tip := tip_of_work(git, base.config, task_id)):
             return []
         if self._held_work.get(task_id, ("", []))[0] != tip:
             commits = self.starts.own_commits(task_id, base.tip(), tip)[-MOST_COMMITS:]

@@ -10,7 +10,7 @@ from enum import StrEnum
 
 from ..git.base import Refused
 from ..git.host import Host
-from ..git.shelf import task_ref
+from ..git.shelf import tip_of_work
 from ..model import results
 from ..model.forge import PullState
 from ..model.results import Result
@@ -137,7 +137,7 @@ class PullSync:
             if state.stage is Stage.READY and not state.recorded:
                 yield task, results.Readied()
             return
-        if tip := self.git.tip_of(branch) or self.git.resolve(task_ref("pin", task.id)):
+        if tip := tip_of_work(self.git, self.config, task.id):
             self.stacks.hold(task.id, tip)
             why = "it was in review when the journal was lost"
             onto = self.stacks.starts.fork(task.id, self.base.tip(), tip)

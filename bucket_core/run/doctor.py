@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 
 from ..model.agent import Trial
-from ..model.task import READY, Finding, Task
+from ..model.task import READY, Finding
 from ..project.load import Project
 from ..rules.describing import EXAMPLE, trial_message
 from ..rules.messages import written
@@ -51,9 +50,8 @@ def _source(source: Source) -> Iterator[Finding]:
 
 
 def _warnings(runner: Runner) -> Iterator[Finding]:
-    ready: list[Task] = []
-    with suppress(BucketError):  # a source that cannot be read has a finding of its own
-        ready = [task for task in runner.source.read().tasks.values() if task.status == READY]
+    backlog = runner.source.read_if_possible()  # a source that cannot be read has a finding of its own
+    ready = [task for task in backlog.tasks.values() if task.status == READY]
     return (Finding(True, text, announce=True) for text in warnings_for(runner, ready))
 
 

@@ -29,20 +29,23 @@ def prune(config: Config, states: States, runs: Runs, backlog: Backlog) -> list[
     unread_since = max(reading.last_look(PERSON).since, now - UNREAD_KEPT_FOR)
     runs.forget(min(now - KEPT_FOR, unread_since), MOST_EMPTY_RUNS)
     reading.forget_finished()
+    return _prune_logs(config, states, backlog, now - KEPT_FOR)
+
+
+def _open_ids(states: States, backlog: Backlog) -> set[str]:
     # The backlog of `ask` is its plan, and that of a run which halted early is empty.
-    open_ids = {name for name, stage in states.stages().items() if stage is not Stage.DONE} - backlog.tasks.keys()
-    open_ids |= {name for name, task in backlog.tasks.items() if not task.closed}
-    return _prune_logs(config, open_ids, now - KEPT_FOR)
+    unlisted = {name for name, stage in states.stages().items() if stage is not Stage.DONE} - backlog.tasks.keys()
+    return unlisted | {name for name, task in backlog.tasks.items() if not task.closed}
 
 
-def _prune_logs(config: Config, open_ids: set[str], before: float) -> list[Path]:
+def _prune_logs(config: Config, states: States, backlog: Backlog, before: float) -> list[Path]:
     """Beyond the bound on their size, those of finished tasks go first, and of those the oldest."""
     folder = log_path(config, "queue").parent
     logs = {Path(entry.path): entry.stat() for place in (folder, folder / "failures") for entry in _files_in(place)}
     total = sum(status.st_size for status in logs.values())
     if total <= ALL_LOGS and all(status.st_mtime >= before for status in logs.values()):
         return []
-    needed = {log_path(config, name).name for name in open_ids}
+    needed = {log_path(config, name).name for name in _open_ids(states, backlog)}
 
     def is_needed(path: Path) -> bool:
         return path.name.removesuffix(".1") in needed

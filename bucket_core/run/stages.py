@@ -72,9 +72,9 @@ class Stages:
         checks = checks_for(self.host.project, task, assignment.detect)
         position, fresh = self.workspace.locate(replace(assignment, task=task), checks)
         gaps = self.definer.gaps(task, position.onto) if assignment.policy.checks_readiness else []
-        if assignment.policy.checks_readiness and not gaps and (fresh or task.digest != assignment.state.attempt.spec):
-            self.definer.writer.stamp(task)
         if assignment.policy.checks_readiness and (fresh or task.digest != assignment.state.attempt.spec):
+            if not gaps:
+                self.definer.writer.stamp(task)
             self._warn_of_absent_files(task, position.onto)
         style = Style() if gaps and task.autonomy != AUTONOMOUS else self.workspace.style_for(task)
         return results.Started(task, position, fresh, checks, tuple(gaps), tuple(stored.depends_on), style, config)
